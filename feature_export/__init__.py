@@ -1,0 +1,4 @@
+"""The PyTorch stage: three-band guides in, cached patch tokens out.
+
+Only `extract` imports torch, so the JAX side can share `backbones` and `cache`.
+"""

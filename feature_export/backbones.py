@@ -1,0 +1,117 @@
+"""Which backbones exist, where their weights are, and how each wants its pixels scaled."""
+
+import difflib
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+DEFAULT = "dinov2-small"
+HUB_IDS = {
+    **{f"dinov2-{size}": f"facebook/dinov2-{size}" for size in ("small", "base", "large", "giant")},
+    **{
+        f"dinov3-{size}": f"facebook/dinov3-{size}-pretrain-lvd1689m"
+        for size in (
+            *("vits16", "vits16plus", "vitb16", "vitl16", "vith16plus", "vit7b16"),
+            *("convnext-tiny", "convnext-small", "convnext-base", "convnext-large"),
+        )
+    },
+    **{
+        f"dinov3-{size}-sat": f"facebook/dinov3-{size}-pretrain-sat493m"
+        for size in ("vitl16", "vit7b16")
+    },
+}
+MODEL_TYPES = ("dinov2", "dinov2_with_registers", "dinov3_vit", "dinov3_convnext")
+WEB = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+SATELLITE = ((0.430, 0.411, 0.296), (0.213, 0.156, 0.143))
+
+
+class BackboneError(Exception):
+    """The backbone cannot be used. The message names the cause and the ways out."""
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A backbone's files on this machine, and the pixel statistics it was trained with."""
+
+    folder: Path
+    mean: tuple[float, ...]
+    deviation: tuple[float, ...]
+
+    def revision(self) -> str:
+        """A digest of all that decides the tokens, the same on every machine."""
+        digest = hashlib.sha256(repr((self.mean, self.deviation)).encode())
+        for path in [self.folder / "config.json", *sorted(self.folder.glob("*.safetensors"))]:
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+        return digest.hexdigest()[:16]
+
+
+def canonical_name(backbone: str) -> str:
+    """The short name of a published backbone, or else the absolute path of a folder."""
+    for name, hub_id in HUB_IDS.items():
+        if backbone in (name, hub_id):
+            return name
+    return str(Path(backbone).expanduser().resolve())
+
+
+def unknown(backbone: str) -> BackboneError:
+    """The error for a name that is neither published nor a folder."""
+    nearest = difflib.get_close_matches(Path(backbone).name, HUB_IDS, n=3, cutoff=0)
+    return BackboneError(
+        f"backbone '{backbone}' is neither a folder nor a known name, such as {', '.join(nearest)}."
+    )
+
+
+def locate(name: str) -> Weights:
+    """Finds the weights for a canonical name, downloading them if they are published."""
+    folder = _download(name) if name in HUB_IDS else Path(name)
+    if not folder.is_dir():
+        raise unknown(name)
+    try:
+        model_type = json.loads((folder / "config.json").read_bytes())["model_type"]
+        mean, deviation = _pixel_statistics(name, folder)
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise BackboneError(
+            f"backbone folder {folder} needs the config.json that save_pretrained writes: {error}"
+        ) from error
+    if model_type not in MODEL_TYPES:
+        raise BackboneError(f"{folder} holds a '{model_type}' model; use DINOv3 or DINOv2.")
+    if not any(folder.glob("*.safetensors")):
+        raise BackboneError(f"{folder} has no .safetensors weights; pickled ones are not read.")
+    return Weights(folder, mean, deviation)
+
+
+def _pixel_statistics(name: str, folder: Path) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    # The name goes first: satellite weights are suspected to ship with the web constants.
+    if re.search(r"sat493m|[-_]sat$", Path(name).name):
+        return SATELLITE
+    processor = folder / "preprocessor_config.json"
+    if name in HUB_IDS or not processor.exists():
+        return WEB
+    stated = json.loads(processor.read_bytes())
+    return tuple(stated["image_mean"]), tuple(stated["image_std"])
+
+
+def _download(name: str) -> Path:
+    from huggingface_hub import errors, snapshot_download
+
+    hub_id, files = HUB_IDS[name], ["*.json", "*.safetensors"]
+    failure: BaseException | None = None
+    # A copy on disk wins, so that a known backbone needs no network and keeps its revision.
+    for on_disk in (True, False):
+        try:
+            folder = Path(snapshot_download(hub_id, allow_patterns=files, local_files_only=on_disk))
+        except Exception as error:  # the hub client has no common base class for its failures
+            failure = error
+        else:
+            if any(folder.glob("*.safetensors")):
+                return folder
+    gated = isinstance(failure, errors.GatedRepoError)
+    cause = "are gated" if gated else f"could not be fetched ({type(failure).__name__})"
+    raise BackboneError(
+        f"the weights of {hub_id} {cause}. "
+        f"Get access at huggingface.co/{hub_id} and log in (`hf auth login`) while online, "
+        "give a local copy with --backbone=FOLDER, or choose another --backbone."
+    ) from failure

@@ -1,0 +1,137 @@
+"""Arrays in, restored arrays out."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from feature_export.cache import FeatureCache
+from pltd_jax.errors import InputError
+from pltd_jax.gaps import mask_for
+from pltd_jax.jobs import Result
+from pltd_jax.scenes.repair import Choices, Repair
+from pltd_jax.scenes.scene import Scene
+from pltd_jax.scenes.schedule import fit_tiles
+from pltd_jax.scenes.store import TileStore
+from pltd_jax.shapes import whole
+
+
+def restore(
+    data: ArrayLike,
+    observed: ArrayLike | None = None,
+    *,
+    outside: ArrayLike | None = None,
+    nodata: float | None = None,
+    method: str = "pltd",
+    preset: str = "fast",
+    backbone: str | Path | None = None,
+    steps: int | None = None,
+    optimizer: object = None,
+    learning_rate: float | None = None,
+    settings: Mapping[str, object] | None = None,
+    seed: int = 0,
+    tile_size: int | None = None,
+    cache_dir: str | Path | None = None,
+    progress: bool = False,
+) -> Result:
+    """Fills the gaps of one image from its other entries.
+
+    Args:
+        data: height x width [x bands [x frames]], of integers or floats. NaN, infinity and the
+            masked entries of a masked array are gaps.
+        observed: nonzero where an entry is known; height x width, or the data's shape.
+        outside: nonzero where an entry is neither to be filled nor used; shaped likewise.
+        nodata: a value that marks gaps. No filled entry takes it.
+        method: a name that `pltd restore --help` lists.
+        preset: `fast`, or `paper` for the published settings.
+        backbone: a published name or a folder, in place of the preset's.
+        steps: in place of the preset's.
+        optimizer: a name, `module:function`, a function from a learning-rate schedule to an Optax
+            transformation, or such a transformation.
+        learning_rate: in place of the optimizer's default.
+        settings: any further fields of the method's config, by name.
+        seed: of the fit's starting values.
+        tile_size: the longest side that is fitted in one piece.
+        cache_dir: where features are kept; by default the user's cache folder.
+        progress: whether to show a progress bar.
+
+    Raises:
+        InputError: for bad data, masks or settings, before any fit. A fit that diverges raises
+            nothing: its result has that status, and no image.
+    """
+    return restore_many(
+        [data],
+        [observed],
+        outside=[outside],
+        nodata=nodata,
+        method=method,
+        preset=preset,
+        backbone=backbone,
+        steps=steps,
+        optimizer=optimizer,
+        learning_rate=learning_rate,
+        settings=settings,
+        seed=seed,
+        tile_size=tile_size,
+        cache_dir=cache_dir,
+        progress=progress,
+    )[0]
+
+
+def restore_many(
+    data: Sequence[ArrayLike],
+    observed: Sequence[ArrayLike | None] | None = None,
+    *,
+    outside: Sequence[ArrayLike | None] | None = None,
+    nodata: float | None = None,
+    method: str = "pltd",
+    preset: str = "fast",
+    backbone: str | Path | None = None,
+    steps: int | None = None,
+    optimizer: object = None,
+    learning_rate: float | None = None,
+    settings: Mapping[str, object] | None = None,
+    seed: int = 0,
+    tile_size: int | None = None,
+    batch_size: int | None = None,
+    cache_dir: str | Path | None = None,
+    progress: bool = False,
+) -> list[Result]:
+    """`restore` for several images of any sizes, with one mask or None for each.
+
+    Images of one shape are fitted together, `batch_size` at a time; by default as many as suit the
+    device. Each result is that of the image restored alone, up to rounding.
+    """
+    named = {
+        "backbone": backbone,
+        "steps": steps,
+        "optimizer": optimizer,
+        "learning_rate": learning_rate,
+    }
+    given = {name: value for name, value in named.items() if value is not None}
+    choices = Choices(method, preset, {**(settings or {}), **given}, seed, tile_size)
+    masks = [[None] * len(data) if each is None else each for each in (observed, outside)]
+    if any(len(each) != len(data) for each in masks):
+        raise InputError(f"there are {len(data)} images, so give {len(data)} masks, or None.")
+    scenes = [_scene(*arrays, nodata) for arrays in zip(data, *masks, strict=True)]
+    repairs = [Repair(scene, choices, TileStore()) for scene in scenes]
+    for scene in scenes:
+        if warning := scene.warning():
+            warnings.warn(warning, stacklevel=2)
+    results = {}
+    for repair in fit_tiles(repairs, FeatureCache(cache_dir), batch_size, progress):
+        results[repair] = repair.failure or repair.result(whole(repair.mosaic()))
+        repair.store.discard()
+    return [results[repair] for repair in repairs]
+
+
+def _scene(
+    data: ArrayLike, observed: ArrayLike | None, outside: ArrayLike | None, nodata: float | None
+) -> Scene:
+    array = data if isinstance(data, np.ma.MaskedArray) else np.asarray(data)
+    known, beyond = (
+        None if mask is None else mask_for(array.shape, mask) for mask in (observed, outside)
+    )
+    return Scene(array, known, beyond, () if nodata is None else (nodata,))

@@ -1,0 +1,150 @@
+"""usage: pltd restore INPUT... --output=PATH [--missing=MASK | --observed=MASK]
+
+Repairs files. NaN and a file's declared nodata are gaps without any flag.
+A mask is height x width, or the data's full shape.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from absl import flags
+
+from feature_export.atomic import drafted
+from feature_export.cache import FeatureCache
+from pltd_jax import formats
+from pltd_jax.cli import shared_flags
+from pltd_jax.cli.parsing import say
+from pltd_jax.cli.shared_flags import declare, numbers, optional_path
+from pltd_jax.errors import InputError
+from pltd_jax.fitting.optimizers import OPTIMIZERS
+from pltd_jax.formats.raster import Raster
+from pltd_jax.methods import METHODS, PRESETS
+from pltd_jax.preview import encode_png
+from pltd_jax.scenes.files import Damage, before_and_after, check_destination, open_scene
+from pltd_jax.scenes.repair import Choices, Repair
+from pltd_jax.scenes.schedule import fit_tiles
+from pltd_jax.scenes.store import TileStore
+
+
+class Task(NamedTuple):
+    source: Path
+    raster: Raster
+    output: Path
+    preview: Path | None
+
+
+def define(values: flags.FlagValues) -> None:
+    methods = "\n".join(f"{name}: {advice}" for name, (_, advice) in METHODS.items())
+    for name, default, text in (
+        ("output", None, "Its suffix chooses the format. With several inputs, a folder."),
+        ("missing", None, "A mask that is nonzero where entries are to be filled."),
+        ("observed", None, "A mask that is nonzero where entries are to be kept."),
+        ("outside", None, "A mask that is nonzero where entries are neither filled nor used."),
+        ("method", "pltd", methods),
+        ("preset", "fast", f"One of {', '.join(PRESETS)}."),
+        (
+            "backbone",
+            None,
+            "Such as dinov2-small or dinov3-vits16, or a folder. Default: the preset's.",
+        ),
+        ("optimizer", None, f"One of {', '.join(OPTIMIZERS)}; or module:function."),
+    ):
+        declare(values, flags.DEFINE_string, name, default, text)
+    for definer, name, default, text in (
+        (flags.DEFINE_float, "nodata", None, "A value that marks gaps, besides any in the file."),
+        (flags.DEFINE_list, "keep_bands", [], "Bands to copy through, counted from 1."),
+        (flags.DEFINE_list, "guide_bands", [], "The red, green and blue that the backbone sees."),
+        (flags.DEFINE_float, "learning_rate", None, "In place of the optimizer's default."),
+        (flags.DEFINE_integer, "seed", 0, "Of the fit's starting values."),
+        (flags.DEFINE_integer, "tile_size", None, "The longest side fitted in one piece."),
+        (flags.DEFINE_bool, "preview", False, "Also write OUTPUT.preview.png: before and after."),
+    ):  # fmt: skip
+        declare(values, definer, name, default, text)
+    collar = "Whether the empty area round a scene is left alone. auto: in a mapped scene."
+    declare(values, flags.DEFINE_enum, "collar", "auto", ["auto", "keep", "fill"], collar)
+    shared_flags.define_selection(values)
+    shared_flags.define_fitting(values)
+
+
+def run(values: flags.FlagValues, inputs: list[Path]) -> int:
+    choices, damage = choices_from(values), damage_from(values)
+    if not inputs or not values.output:
+        raise InputError("give a file to repair and where to put it: pltd restore IN --output=OUT.")
+    tasks: dict[Repair, Task] = {}
+    for source, output in zip(inputs, _outputs(inputs, values.output), strict=True):
+        with _skipping_if_bad(source):
+            scene, raster = open_scene(source, damage)
+            preview = output.with_name(f"{output.stem}.preview.png") if values.preview else None
+            for path in filter(None, (output, preview)):
+                check_destination(path, [*inputs, *damage.masks])
+            warnings = formats.check_writable(output, raster)
+            store = TileStore(output.with_name(f".{output.name}.tiles"))
+            repair = Repair(scene, choices, store)
+            for remark in (*repair.remarks(), *warnings):
+                say(f"{source}: {remark}")
+            tasks[repair] = Task(source, raster, output, preview)
+    cache = FeatureCache(values.cache_dir)
+    for repair in fit_tiles(list(tasks), cache, values.batch_size, values.progress):
+        _deliver(repair, tasks[repair])
+    return 2 if len(tasks) < len(inputs) else int(any(repair.failure for repair in tasks))
+
+
+def choices_from(values: flags.FlagValues) -> Choices:
+    named = {
+        name: values[name].value for name in ("backbone", "steps", "optimizer", "learning_rate")
+    }
+    settings = {
+        **named,
+        "guide_bands": values.guide_bands or None,
+        **shared_flags.assignments(values),
+    }
+    return Choices(values.method, values.preset, settings, values.seed, values.tile_size)
+
+
+def damage_from(values: flags.FlagValues) -> Damage:
+    return Damage(
+        missing=optional_path(values.missing),
+        observed=optional_path(values.observed),
+        outside=optional_path(values.outside),
+        nodata=values.nodata,
+        collar=values.collar,
+        kept_bands=numbers("keep_bands", values.keep_bands, int),
+        selection=shared_flags.selection(values),
+    )
+
+
+def _outputs(inputs: list[Path], output: str) -> list[Path]:
+    path = Path(output).expanduser()
+    if len(inputs) == 1:
+        into_folder = (path.is_dir() or output.endswith(("/", "\\"))) and not inputs[0].is_dir()
+        if not into_folder:
+            return [path]
+    elif path.is_file() or (path.suffix and not path.is_dir()):
+        raise InputError(f"with several inputs, --output must be a folder, not {path}.")
+    outputs = [path / formats.output_name(source) for source in inputs]
+    if len(set(outputs)) < len(outputs):
+        raise InputError("two inputs have the same name, so one output would replace the other.")
+    return outputs
+
+
+@contextmanager
+def _skipping_if_bad(source: Path) -> Iterator[None]:
+    """One bad file does not cost the others."""
+    try:
+        yield
+    except InputError as error:
+        say(f"pltd: {error}" if str(source) in str(error) else f"pltd: {source}: {error}")
+
+
+def _deliver(repair: Repair, task: Task) -> None:
+    if repair.failure:
+        say(f"pltd: {task.source}: the fit diverged, so nothing is written. Lower --learning_rate.")
+        return
+    formats.write(task.output, repair.mosaic(), task.raster)
+    if task.preview:
+        with drafted(task.preview) as draft:
+            draft.write_bytes(encode_png(before_and_after(repair.scene, repair.mosaic())))
+    repair.store.discard()
+    print(task.output, flush=True)

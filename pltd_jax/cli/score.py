@@ -1,0 +1,30 @@
+"""usage: pltd score REFERENCE RESULT
+
+Prints PSNR (the mean over bands), SSIM (11x11 Gaussian window) and the spectral angle.
+"""
+
+from pathlib import Path
+
+from absl import flags
+
+from pltd_jax import formats
+from pltd_jax.cli import shared_flags
+from pltd_jax.errors import InputError
+from pltd_jax.gaps import holds_data
+from pltd_jax.metrics import score
+from pltd_jax.shapes import whole
+
+
+def define(values: flags.FlagValues) -> None:
+    shared_flags.define_peak(values)
+    shared_flags.define_selection(values)
+
+
+def run(values: flags.FlagValues, paths: list[Path]) -> int:
+    if len(paths) != 2:
+        raise InputError("give two files: pltd score REFERENCE RESULT.")
+    reference, result = (formats.read(path, shared_flags.selection(values)) for path in paths)
+    clean = whole(reference.data)
+    valid = holds_data(clean, () if reference.nodata is None else (reference.nodata,))
+    print(score(clean, whole(result.data), peak=values.peak, where=valid))
+    return 0

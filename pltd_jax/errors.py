@@ -1,0 +1,17 @@
+"""The one error that a user can mend."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Bad data, mask or settings. The message names the cause and the remedy."""
+
+
+def require_known(kind: str, name: str, known: Iterable[str]) -> None:
+    """Refuses a mistyped name, with the nearest right one."""
+    choices = list(known)
+    if name not in choices:
+        nearest = difflib.get_close_matches(name, choices, n=1)
+        hint = f"did you mean '{nearest[0]}'? " if nearest else ""
+        raise InputError(f"unknown {kind} '{name}': {hint}Choose from {', '.join(choices)}.")

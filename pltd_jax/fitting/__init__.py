@@ -1,0 +1,1 @@
+"""The batched loop that every iterative method runs in, and the parts of a gradient fit."""

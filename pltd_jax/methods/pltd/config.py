@@ -1,0 +1,65 @@
+"""PLTD's settings."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import pydantic
+
+from feature_export.backbones import canonical_name
+from pltd_jax.config import Count, DescentConfig, Positive, Weight
+from pltd_jax.errors import InputError
+
+
+@dataclass(frozen=True, kw_only=True)
+class PltdConfig(DescentConfig):
+    """X = g(L + S), the paper's Eq. 4. The defaults leave out all that the paper does not have."""
+
+    latent: Literal["both", "low_rank", "features"] = "both"
+
+    # S: tokens of a three-band picture of a coarse fill
+    backbone: str
+    fill: Literal["linear", "gaussian"] = "linear"
+    guide_bands: tuple[Count, Count, Count]  # red, green and blue, counted from 1
+    stride: Count = 16  # pixels per token
+    token_deviation: Weight | None = None  # centre the tokens and scale them to this
+
+    # L
+    low_rank: Literal["block_term", "cp", "tucker", "slice_wise"] = "block_term"
+    rank: Count | None = None  # None: the structure's default
+    terms: Count = 1  # of block_term
+    smoothness: Weight | None = None  # train the factors as DCT coefficients that fall off so fast
+
+    # g
+    transform: Literal["conv", "per_pixel", "mixed", "first"] = (
+        "conv"  # mixed: per pixel between two 3x3
+    )
+    widths: Annotated[tuple[Count, ...], pydantic.Field(min_length=1)]  # of the hidden layers
+    spectral_rank: Count | None = None  # g ends in so many channels, which map linearly to bands
+    centred: bool = False  # add the observed band means to g's output
+
+    # Priors on X
+    edge_weight: Weight | None = None
+    edge_floor: Positive = 1e-4
+    band_weight: Weight | None = None
+    band_floor: Positive = 1e-5
+
+    fill_residual: bool = False  # spread what the fit missed at observed entries into the gaps
+
+    @classmethod
+    def parse(cls, name: str, value: object) -> Any:
+        if name == "backbone" and isinstance(value, str | Path):
+            if not str(value):
+                raise InputError("the backbone's name is empty.")
+            return canonical_name(str(value))
+        return super().parse(name, value)
+
+    @property
+    def kernel_sizes(self) -> tuple[int, ...]:
+        inner = len(self.widths) - 1
+        return {
+            "conv": (3, *[3] * inner, 3),
+            "per_pixel": (1, *[1] * inner, 1),
+            "first": (3, *[1] * inner, 1),
+            "mixed": (3, *[1] * inner, 3),
+        }[self.transform]

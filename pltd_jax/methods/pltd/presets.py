@@ -1,0 +1,60 @@
+"""Settings from the observation alone: the paper's, and the recipe that is the default."""
+
+import numpy as np
+
+from feature_export import backbones
+from pltd_jax.colour import band_count, rgb_bands
+from pltd_jax.fitting.optimizers import OPTIMIZERS
+from pltd_jax.methods.pltd.config import PltdConfig
+from pltd_jax.observation import Observation
+
+
+def paper(observation: Observation) -> PltdConfig:
+    """The published settings. The widths follow from the published parameter counts."""
+    return PltdConfig(
+        steps=4500 if observation.shape[2] > 4 else 1500,
+        learning_rate=8e-4,
+        weight_decay=1e-8,
+        data_term="half_sum",
+        backbone="dinov3-vits16",
+        guide_bands=rgb_bands(band_count(observation.data.shape)),
+        widths=(192, 96),
+    )
+
+
+def fast(observation: Observation) -> PltdConfig:
+    """A narrow g, smooth factors and two priors. docs/model.md explains each number."""
+    height, width, bands = observation.shape
+    # The better a gap's own pixel explains it, the less the priors have to.
+    need = min(1.0, 0.3 / max(company(observation), 1e-6))
+    few = min(1.0, 3 / bands)
+    return PltdConfig(
+        steps=300,
+        optimizer=OPTIMIZERS["muon"],
+        learning_rate=5e-3,
+        schedule="trapezoid",
+        beta2=0.99,
+        clip=2.0,
+        backbone=backbones.DEFAULT,
+        fill="gaussian",
+        guide_bands=rgb_bands(band_count(observation.data.shape)),
+        token_deviation=0.3,
+        rank=min(height, width, 96),
+        terms=4,
+        smoothness=1.5,
+        transform="mixed",
+        widths=(24, 24, 24),
+        spectral_rank=12 if bands > 12 else None,
+        centred=True,
+        edge_weight=1e-3 * few**0.8 * need**1.7,
+        edge_floor=1e-4 * few,
+        band_weight=7e-4 * need**1.7,
+        band_floor=3e-5 * few,
+    )
+
+
+def company(observation: Observation) -> float:
+    """How many bands are observed at the pixel of an average gap: 0 if whole pixels are missing."""
+    seen = observation.observed.sum(axis=2)
+    gaps = observation.shape[2] - seen
+    return float(np.average(seen, weights=gaps)) if gaps.any() else 0.0

@@ -1,0 +1,66 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
+settings.load_profile("seeded")
+
+TINY_BACKBONES = """
+import sys, torch, transformers as t
+torch.manual_seed(0)
+vit = dict(hidden_size=32, num_hidden_layers=2, num_attention_heads=2)
+for name, config in {
+    "vit": t.DINOv3ViTConfig(**vit, intermediate_size=64, num_register_tokens=4),
+    "convnext": t.DINOv3ConvNextConfig(hidden_sizes=[8, 8, 16, 16], depths=[1, 1, 1, 1]),
+    "dinov2": t.Dinov2Config(**vit, patch_size=14, image_size=56),
+}.items():
+    t.AutoModel.from_config(config).save_pretrained(f"{sys.argv[1]}/{name}")
+"""
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """No test touches the user's cache or the network."""
+    folder = tmp_path_factory.mktemp("cache")
+    os.environ.update(XDG_CACHE_HOME=str(folder), HF_HOME=str(folder / "hub"), HF_HUB_OFFLINE="1")
+
+
+@pytest.fixture(scope="session")
+def tiny_backbones(tmp_path_factory):
+    """Folders of random-weight models, built in a child so that this process never has torch."""
+    folder = tmp_path_factory.mktemp("backbones")
+    subprocess.run([sys.executable, "-c", TINY_BACKBONES, folder], check=True, capture_output=True)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def backbone(tiny_backbones):
+    return str(tiny_backbones / "vit")
+
+
+@pytest.fixture(scope="session")
+def photo():
+    """32 x 40 x 3, uint8."""
+    from skimage import data
+
+    image = np.ascontiguousarray(data.astronaut()[60:188:4, 150:310:4])
+    image.flags.writeable = False
+    return image
+
+
+@pytest.fixture
+def pltd(capsys, monkeypatch):
+    """Runs the command in this process, and returns its status, output and remarks."""
+    from pltd_jax import cli
+
+    monkeypatch.setattr("pltd_jax.cli.parsing.tune_process", lambda cache_dir: None)
+
+    def run(*arguments):
+        status = cli.main([str(argument) for argument in arguments])
+        return subprocess.CompletedProcess(arguments, status, *capsys.readouterr())
+
+    return run
