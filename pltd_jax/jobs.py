@@ -110,7 +110,7 @@ def result_for(
 
 
 def _diverged(estimate: Cube, history: Curve) -> bool:
-    """Whether a fit is not finite, lies far outside the data's range, or ended worse than it began."""
+    """Whether a fit is not finite, lies far outside the data, or ended worse than it began."""
     if not (np.isfinite(history).all() and math.isfinite(size := float(np.abs(estimate).mean()))):
         return True
     worse = len(history) >= SETTLING_STEPS and history[-1] > history[0] + 1e-3

@@ -54,7 +54,9 @@ def export_missing(guides: Iterable[Guide], cache: FeatureCache) -> int:
 
 
 def tokens_for(guide: Guide, cache: FeatureCache) -> Tokens:
-    """The cached tokens; exported now if they have gone from the cache since the job was planned."""
+    """The cached tokens; exported now if they have left the cache since the job was planned."""
+    if (tokens := cache.load(guide.request)) is not None:
+        return tokens
     export_missing([guide], cache)
     return np.load(cache.path(guide.request), allow_pickle=False)
 

@@ -45,8 +45,10 @@ def score(
     return Scores(_psnr(pair), _ssim(pair), _sam(pair))
 
 
-def psnr(reference: Image, result: Image, *, peak: float | None = None) -> float:
-    return _psnr(_pair(reference, result, peak, None))
+def psnr(
+    reference: Image, result: Image, *, peak: float | None = None, where: ArrayLike | None = None
+) -> float:
+    return _psnr(_pair(reference, result, peak, where))
 
 
 def check_peak(peak: float | None) -> None:

@@ -83,7 +83,7 @@ class Observation:
         return low, np.minimum(span.max(), span / LEAST_BAND_RANGE)
 
     def _with_dead_bands(self, image: Image) -> Image:
-        """Interpolates unobserved bands from their neighbours: in time first, then in the spectrum."""
+        """Interpolates unobserved bands from their neighbours: in time, then in the spectrum."""
         if self.live_bands.all():
             return image
         stack = image.reshape(*image.shape[:2], image.shape[2], -1)

@@ -20,7 +20,7 @@ def tune_process(cache_dir: str | None) -> None:
 
 
 def keep_freed_memory() -> None:
-    """By default glibc hands each step's buffers back, and faulting them in again doubles a step."""
+    """By default glibc hands each step's buffers back, and faulting them in again is slow."""
     if platform.libc_ver()[0] == "glibc":
         for option, value in (M_ARENA_MAX, 1), (M_MMAP_MAX, 0), (M_TRIM_THRESHOLD, 2**31 - 1):
             ctypes.CDLL(None).mallopt(option, value)
@@ -32,9 +32,9 @@ def _keep_compiled_code(cache_dir: str | None) -> None:
     folder = cache_root(cache_dir) / f"compiled-{user}"
     with contextlib.suppress(OSError):
         if folder.exists():
-            status = folder.stat()
-            if status.st_uid != user or (os.name == "posix" and status.st_mode & 0o022):
+            if folder.lstat().st_uid != user:
                 return
+            folder.chmod(0o700)
         os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(folder))
         os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(COMPILE_CACHE_BYTES))
         os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")

@@ -38,7 +38,7 @@ def edge_prior(planes: Planes, floor: float) -> Scalar:
 
 
 def band_prior(planes: Planes, floor: float, offset: Int[Array, " 2"]) -> Scalar:
-    """The mean log-eigenvalue of the bands' covariance in blocks: least when they change together."""
+    """The mean log-eigenvalue of the bands' local covariance: least if they change together."""
     bands, height, width = planes.shape
     rows, columns = (height - 1) // BLOCK - 1, (width - 1) // BLOCK - 1
     if min(rows, columns) < 1:

@@ -29,7 +29,7 @@ def transformation(config: DescentConfig) -> optax.GradientTransformationExtraAr
 
 
 def evaluation_params(state: optax.OptState, params: PyTree) -> PyTree:
-    """The parameters to predict with: schedule-free methods train at one point and report another."""
+    """The parameters to predict with: schedule-free methods train elsewhere than they report."""
 
     def is_schedule_free(node: object) -> bool:
         return isinstance(node, optax.contrib.ScheduleFreeState)

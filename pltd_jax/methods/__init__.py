@@ -16,6 +16,15 @@ METHODS = {
     "pltd": ("pltd:Pltd", "the default; the most accurate on most data"),
     "gaussian": ("gaussian:Gaussian", "a good fill in seconds, with no backbone"),
     "linear": ("linear:Linear", "interpolates each band alone; the plainest baseline"),
+    "dtr": ("neural.dtr:Dtr", "a U-Net fed with noise; for cubes and video that lack whole pixels"),
+    "hlrtf": ("neural.hlrtf:Hlrtf", "low-rank slices and a per-pixel network; scattered gaps"),
+    "s2ntnn": ("neural.s2ntnn:S2ntnn", "a nuclear norm in a learned transform; scattered gaps"),
+    "tnn": ("classical.tnn:Tnn", "the convex baseline, with nothing to tune; scattered gaps"),
+    "ftnn": ("classical.ftnn:Ftnn", "tnn on framelets; for many bands, and slow"),
+    "trlrf": ("classical.trlrf:Trlrf", "a tensor ring; for video of low rank"),
+    "fctn": ("classical.fctn:Fctn", "a fully connected tensor network; for video"),
+    "mttd": ("classical.mttd:Mttd", "low rank along all three axes, and smoothness"),
+    "tctv": ("classical.tctv:Tctv", "low-rank gradients, with nothing to tune; any pattern"),
 }
 
 

@@ -74,7 +74,8 @@ class Repair:
             how += [f"backbone {guide.request.backbone}", f"guide bands {','.join(bands)}"]
         if len(self.tiles) > 1:
             how.append(f"{len(self.tiles)} tiles")
-        yield f"filling {scene.share_to_fill:.1%} ({scene.census.gaps:,} entries): {', '.join(how)}."
+        amount = f"{scene.share_to_fill:.1%} ({scene.census.gaps:,} entries)"
+        yield f"filling {amount}: {', '.join(how)}."
         if warning := scene.warning():
             yield f"warning: {warning}"
 
@@ -94,7 +95,7 @@ class Repair:
         return Mosaic(self.scene, self.tiles, lambda index: self.store[self._keys[index]].image)
 
     def result(self, image: Image) -> Result:
-        """With the tiles' mean history, their total size and time, and the first one's config."""
+        """With the tiles' mean history, their total size and time, and the first's config."""
         summaries = [self.store[key][1:] for key in self._keys]
         histories, parameters, seconds = zip(*summaries, strict=True) if summaries else ((), (), ())
         steps = min(map(len, histories), default=0)

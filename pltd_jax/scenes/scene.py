@@ -86,7 +86,7 @@ class Scene:
             return None
         dead = [self.active_bands[index] + 1 for index in np.unique(np.nonzero(~live)[0])]
         where = " in some frames" if live.ndim == 2 else ""
-        return f"bands {dead} have no observed entry{where}; they are interpolated from their neighbours."
+        return f"bands {dead} have no observed entry{where}, so their neighbours are interpolated."
 
     def patch(self, window: Window) -> Patch:
         area = window[0], window[1]

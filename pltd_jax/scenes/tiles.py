@@ -33,7 +33,7 @@ def tiles_with_gaps(scene: Scene, tile_size: int | None = None) -> Iterator[Tile
 
 
 def blend_weights(window: Window) -> Float64[np.ndarray, "height width *rest"]:
-    """Positive everywhere, and falling towards each edge so that neighbours fade into each other."""
+    """Positive everywhere, and falling towards each edge, so that neighbours fade in and out."""
 
     def ramp(span: slice) -> Float64[np.ndarray, " size"]:
         rising = np.minimum(1, (np.arange(span.stop - span.start) + 0.5) / OVERLAP) ** 2

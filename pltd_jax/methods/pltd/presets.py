@@ -28,8 +28,9 @@ def fast(observation: Observation) -> PltdConfig:
     # The better a gap's own pixel explains it, the less the priors have to.
     need = min(1.0, 0.3 / max(company(observation), 1e-6))
     few = min(1.0, 3 / bands)
+    channels = min(64, 8 * round(3 * few**-0.3))
     return PltdConfig(
-        steps=300,
+        steps=300 if bands <= 4 else 500,
         optimizer=OPTIMIZERS["muon"],
         learning_rate=5e-3,
         schedule="trapezoid",
@@ -41,15 +42,16 @@ def fast(observation: Observation) -> PltdConfig:
         token_deviation=0.3,
         rank=min(height, width, 96),
         terms=4,
-        smoothness=1.5,
+        smoothness=min(1.5, max(1.0, 1.8 * need**0.25)),
         transform="mixed",
-        widths=(24, 24, 24),
-        spectral_rank=12 if bands > 12 else None,
+        widths=(channels,) * 3,
+        spectral_rank=16 if bands > 16 else None,
         centred=True,
         edge_weight=1e-3 * few**0.8 * need**1.7,
         edge_floor=1e-4 * few,
         band_weight=7e-4 * need**1.7,
         band_floor=3e-5 * few,
+        fill_residual=True,
     )
 
 

@@ -1,0 +1,51 @@
+"""usage: pltd export INPUT... [flags of restore]
+       pltd export --images=A,B --sampling_rates=0.1 [flags of sweep]
+
+Only fills the feature cache. The same restore or sweep then needs neither torch nor a network, on
+this machine or on any that the cache is copied to.
+"""
+
+from pathlib import Path
+
+from absl import flags
+
+from feature_export.cache import FeatureCache
+from pltd_jax.cli import restore, sweep
+from pltd_jax.errors import InputError
+from pltd_jax.scenes import schedule
+from pltd_jax.scenes.files import open_scene
+from pltd_jax.scenes.repair import Repair
+from pltd_jax.scenes.store import TileStore
+from pltd_jax.sweep import runner
+from pltd_jax.sweep.plan import Plan
+
+
+def define(values: flags.FlagValues) -> None:
+    restore.define(values)
+    sweep.define(values)
+
+
+def run(values: flags.FlagValues, inputs: list[Path]) -> int:
+    if bool(inputs) == bool(values.images):
+        raise InputError("give either files to repair, or a sweep's --images and --sampling_rates.")
+    _refuse_other_commands_flags(values, for_files=bool(inputs))
+    cache = FeatureCache(values.cache_dir)
+    if inputs:
+        choices, damage = restore.choices_from(values), restore.damage_from(values)
+        repairs = [Repair(open_scene(path, damage)[0], choices, TileStore()) for path in inputs]
+        exported = schedule.export_features(repairs, cache)
+    else:
+        plan = Plan(sweep.grid_from(values))
+        exported = runner.export_features(plan, plan.jobs, cache)
+    print(f"exported {exported} missing token grids to {cache.root}")
+    return 0
+
+
+def _refuse_other_commands_flags(values: flags.FlagValues, for_files: bool) -> None:
+    """Ignoring --backbone beside --images, say, would export for the wrong backbone."""
+    (restore if for_files else sweep).define(own := flags.FlagValues())
+    for name in values:
+        if values[name].present and name not in own and name != "cache_dir":
+            raise InputError(
+                f"--{name} is not a flag of pltd {'restore' if for_files else 'sweep'}."
+            )

@@ -1,0 +1,28 @@
+"""usage: pltd report DIR
+
+Rebuilds DIR/results.csv and DIR/report.html from the jobs that a sweep has finished so far.
+"""
+
+from pathlib import Path
+
+from absl import flags
+
+from pltd_jax.errors import InputError
+from pltd_jax.sweep.folder import WorkFolder
+
+
+def define(values: flags.FlagValues) -> None:
+    """It has no flags of its own."""
+
+
+def run(values: flags.FlagValues, paths: list[Path]) -> int:
+    if len(paths) != 1:
+        raise InputError("give one work folder: pltd report DIR.")
+    folder = WorkFolder(paths[0])
+    if folder.manifest() is None:
+        raise InputError(f"{paths[0]} is not a sweep's work folder.")
+    from pltd_jax.sweep.report import NAME, write_report
+
+    write_report(folder)
+    print(paths[0] / NAME)
+    return 0

@@ -1,0 +1,1 @@
+"""Experiments: a grid becomes jobs, jobs become batches, and their records become a report."""

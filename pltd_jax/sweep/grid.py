@@ -1,0 +1,98 @@
+"""What a sweep is asked to do."""
+
+import itertools
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from feature_export.cache import digest
+from pltd_jax.errors import InputError, require_known
+from pltd_jax.jobs import SHARED_SETTINGS, check_choices
+from pltd_jax.masks import check_pattern
+from pltd_jax.methods import find_method
+from pltd_jax.metrics import check_peak
+from pltd_jax.shapes import Image
+
+
+class Case(NamedTuple):
+    """One damaged image. Every method sees the same one."""
+
+    image: str
+    pattern: str
+    sampling_rate: float
+    seed: int
+
+    @property
+    def random_seed(self) -> int:
+        """For its mask and its fits, from its identity alone."""
+        return int(digest(*self)[:8], 16)
+
+
+class Variant(NamedTuple):
+    """One way to recover it."""
+
+    method: str
+    preset: str
+    settings: Mapping[str, object]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grid:
+    """Every combination of these axes is a job. None on an axis stands for the preset's choice.
+
+    `images` are paths, named by their stems, or arrays by name. `settings` gives further axes by
+    config field. An axis that a method has no use for does not multiply its jobs.
+    """
+
+    images: Sequence[str | Path] | Mapping[str, Image]
+    sampling_rates: Sequence[float]
+    patterns: Sequence[str] = ("random",)
+    methods: Sequence[str] = ("pltd",)
+    presets: Sequence[str] = ("fast",)
+    backbones: Sequence[str | Path | None] = (None,)
+    optimizers: Sequence[object] = (None,)
+    learning_rates: Sequence[float | None] = (None,)
+    seeds: Sequence[int] = (0,)
+    settings: Mapping[str, Sequence[object]] = field(default_factory=dict)
+    # These hold for a whole work folder.
+    steps: int | None = None
+    peak: float | None = None
+    variable: str | None = None
+    band_axis: int | None = None
+
+    def __post_init__(self) -> None:
+        fixed = ("settings", "steps", "peak", "variable", "band_axis")
+        axes = {name: axis for name, axis in vars(self).items() if name not in fixed}
+        for name, axis in {**axes, **self.settings}.items():
+            if isinstance(axis, str | os.PathLike) or not hasattr(axis, "__len__") or not len(axis):
+                raise InputError(f"{name} must be a list of at least one value.")
+        for pattern, rate in itertools.product(self.patterns, self.sampling_rates):
+            check_pattern(pattern, rate)
+        fields = [name for method in self.methods for name in _fields(method)]
+        for name in self.settings:
+            require_known("setting", name, dict.fromkeys([*fields, *SHARED_SETTINGS]))
+        for variant, seed in itertools.product(self.variants(), self.seeds):
+            check_choices(*variant, seed)
+        check_peak(self.peak)
+
+    def cases(self, images: Sequence[str]) -> Iterator[Case]:
+        axes = images, self.patterns, map(float, self.sampling_rates), map(int, self.seeds)
+        return itertools.starmap(Case, itertools.product(*axes))
+
+    def variants(self) -> Iterator[Variant]:
+        for method, preset in itertools.product(self.methods, self.presets):
+            axes = {
+                "backbone": self.backbones,
+                "optimizer": self.optimizers,
+                "learning_rate": self.learning_rates,
+                "steps": [self.steps],
+                **{name: axis for name, axis in self.settings.items() if name in _fields(method)},
+            }
+            for values in itertools.product(*axes.values()):
+                yield Variant(method, preset, dict(zip(axes, values, strict=True)))
+
+
+def _fields(method: str) -> list[str]:
+    return find_method(method).config_type.names()
