@@ -1,5 +1,6 @@
 """Refusals that all formats share."""
 
+import logging
 import math
 import warnings
 from collections.abc import Collection, Iterator, Sequence
@@ -38,6 +39,17 @@ def reading(path: Path) -> Iterator[None]:
             detail = _one_line(error.__cause__ or error)
             cause = f"it is damaged, or is not what its name says ({detail})."
         raise InputError(f"cannot read {path}: {cause}") from error
+
+
+@contextmanager
+def silenced(library: str) -> Iterator[None]:
+    """Keeps a decoder's own remarks on a file out of the command's output."""
+    logger = logging.getLogger(library)
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        yield
+    finally:
+        logger.disabled = was_disabled
 
 
 def check_size(shape: Sequence[int], dtype: DTypeLike, limit: int = MOST_BYTES_HELD) -> None:

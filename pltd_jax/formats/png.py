@@ -14,7 +14,7 @@ from PIL import PngImagePlugin
 from feature_export.atomic import drafted
 from pltd_jax.colour import band_count
 from pltd_jax.errors import InputError
-from pltd_jax.formats.checks import check_holds, check_size
+from pltd_jax.formats.checks import check_holds, check_size, silenced
 from pltd_jax.formats.raster import Raster, Selection, present
 from pltd_jax.shapes import Windowed, whole
 
@@ -36,9 +36,9 @@ def read(path: Path, selection: Selection) -> Raster:
     with PngImagePlugin.PngImageFile(path) as image:
         text = image.text  # also reads the chunks that follow the pixels
         info, has_palette = image.info, image.mode == "P"
-    pixels = imagecodecs.png_decode(path.read_bytes())
+    with silenced("imagecodecs"):
+        pixels = imagecodecs.png_decode(path.read_bytes())
     bands = band_count(pixels.shape)
-    has_alpha = bands in BANDS_WITH_ALPHA
     metadata = {
         "ICC profile": info.get("icc_profile"),
         "EXIF": info.get("exif"),
@@ -46,10 +46,10 @@ def read(path: Path, selection: Selection) -> Raster:
         "text": text,
         "colour space": _colour_chunks(info),
         "palette": has_palette,
-        "transparent colour": "transparency" in info and not has_alpha,
         f"{bits}-bit depth": bits < 8 and not has_palette,
     }
-    return Raster(pixels, alpha_band=bands if has_alpha else None, metadata=present(metadata))
+    alpha_band = bands if bands in BANDS_WITH_ALPHA else None
+    return Raster(pixels, alpha_band=alpha_band, metadata=present(metadata))
 
 
 def check(path: Path, like: Raster) -> list[str]:

@@ -1,9 +1,7 @@
 """TIFF. One page, mapped or not, goes through GDAL; several pages are a stack."""
 
-import logging
 import struct
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import tifffile
@@ -11,15 +9,15 @@ import tifffile
 from feature_export.atomic import drafted
 from pltd_jax.errors import InputError
 from pltd_jax.formats import geotiff, tiff_stack
-from pltd_jax.formats.checks import NUMBERS, check_holds, check_length
-from pltd_jax.formats.raster import Raster, Selection
+from pltd_jax.formats.checks import NUMBERS, check_holds, check_length, silenced
+from pltd_jax.formats.raster import Raster, Selection, present
 from pltd_jax.shapes import Windowed
 
 SIDECARS = (".aux.xml", ".ovr", ".msk")
 
 
 def read(path: Path, selection: Selection) -> Raster:
-    with _quiet_tifffile(), tifffile.TiffFile(path) as file:
+    with silenced("tifffile"), tifffile.TiffFile(path) as file:
         pages = [page.aspage() for page in file.pages]
         _check_complete(path, file, pages)
         images = [page for page in pages if not (page.is_reduced or page.is_mask)]
@@ -29,7 +27,9 @@ def read(path: Path, selection: Selection) -> Raster:
             return tiff_stack.read(images)
         if images and images[0] is not pages[0]:
             raise InputError("it starts with a thumbnail; save the image on its own.")
-    return geotiff.read(path)
+        is_turned = pages[0].tags.valueof("Orientation", 1) != 1  # which GDAL cannot write
+    raster = geotiff.read(path)
+    return replace(raster, metadata={**raster.metadata, **present({"orientation": is_turned})})
 
 
 def files_of(path: Path) -> list[Path]:
@@ -68,13 +68,3 @@ def _check_complete(path: Path, file: tifffile.TiffFile, pages: list[tifffile.Ti
     [next_page] = struct.unpack(file.tiff.offsetformat, file.filehandle.read(file.tiff.offsetsize))
     if next_page:
         raise InputError(f"it is truncated or damaged after page {len(pages)}.")
-
-
-@contextmanager
-def _quiet_tifffile() -> Iterator[None]:
-    logger = logging.getLogger("tifffile")
-    was_disabled, logger.disabled = logger.disabled, True
-    try:
-        yield
-    finally:
-        logger.disabled = was_disabled

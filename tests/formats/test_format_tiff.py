@@ -89,6 +89,15 @@ def test_a_colour_map_comes_back(tmp_path):
         assert dataset.colormap(1)[7] == (1, 2, 3, 255)
 
 
+def test_what_gdal_cannot_keep_is_listed(tmp_path):
+    tifffile.imwrite(path := tmp_path / "a.tif", noise(8, 8), extratags=[(274, "H", 1, 6)])
+    with rasterio.open(path, "r+") as dataset:
+        dataset.update_tags(1, STATISTICS_MEAN=3)
+    assert formats.check_writable(tmp_path / "b.tif", formats.read(path)) == [
+        "the output drops: band statistics, orientation."
+    ]
+
+
 def test_lossy_compression_is_not_carried_over(tmp_path):
     create(
         path := tmp_path / "a.tif", noise(3, 32, 32), compress="jpeg", photometric="ycbcr"
