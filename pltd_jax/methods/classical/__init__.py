@@ -1,0 +1,1 @@
+"""Tensor completion by ADMM and alternating least squares: the methods with no network to fit."""
