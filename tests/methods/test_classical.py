@@ -139,6 +139,13 @@ def test_defaults_follow_the_shape(method, shape, field, expected):
     assert getattr(defaults(method, shape), field) == expected
 
 
+def test_smooth_mttd_has_its_own_penalty_unless_given_one():
+    plain = defaults("mttd", SHAPE)
+    assert plain.changed({"smooth": "false"}).penalty == 1e-3
+    assert plain.changed({"smooth": "true"}).penalty == 1e-4
+    assert plain.changed({"smooth": True, "penalty": 0.5}).penalty == 0.5
+
+
 def test_fctn_wants_a_rank_for_each_pair_of_axes():
     observed = draw_mask("random", VIDEO, 0.5)
     with pytest.raises(InputError, match="needs 6"):

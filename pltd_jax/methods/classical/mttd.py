@@ -1,12 +1,14 @@
 """Multiplex transformed tensor decomposition (Feng, Zhu, Long, Liu and Liu, IEEE TIP 32, 2023).
 
 Minimises the tensor nuclear norms of three square unfoldings, subject to the observed entries. The
-smooth model adds total variation. Up to four bands take the authors' settings for colour, and more
-take those for multispectral data.
+smooth model adds total variation; the plain one is the default, since its scores are nearer to
+those in the PLTD paper. Up to four bands take the authors' settings for colour, and more take those
+for multispectral data.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
@@ -41,14 +43,20 @@ AXES = range(3)
 @dataclass(frozen=True, kw_only=True)
 class MttdConfig(AdmmConfig):
     steps: Count = 500
-    penalty: Positive = 1e-4
+    penalty: Positive = 1e-3
     tolerance: Weight = 1e-3  # of the relative change, and of the low-rank model's relative error
     transform: Transform = "dct"
     slice_weight: Positive  # of the image's own slices; the two other unfoldings weigh 1 each
-    smooth: bool = True  # False: the plain model, which ignores the fields below
+    smooth: bool = False  # the plain model ignores the fields below
     variation_weight: Weight
     variation_penalty: Positive
     band_variation: Weight  # the weight of differences along the bands; the other two weigh 1
+
+    def changed(self, settings: Mapping[str, object]) -> Self:
+        """The smooth model brings its own first penalty."""
+        if not self.smooth and self.parse("smooth", settings.get("smooth", False)):
+            settings = {"penalty": 1e-4, **settings}
+        return super().changed(settings)
 
 
 class Variation(NamedTuple):
