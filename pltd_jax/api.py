@@ -115,7 +115,7 @@ def restore_many(
     masks = [[None] * len(data) if each is None else each for each in (observed, outside)]
     if any(len(each) != len(data) for each in masks):
         raise InputError(f"there are {len(data)} images, so give {len(data)} masks, or None.")
-    scenes = [_scene(*arrays, nodata) for arrays in zip(data, *masks, strict=True)]
+    scenes = [_scene(nodata, *arrays) for arrays in zip(data, *masks, strict=True)]
     repairs = [Repair(scene, choices, TileStore()) for scene in scenes]
     for scene in scenes:
         if warning := scene.warning():
@@ -128,7 +128,7 @@ def restore_many(
 
 
 def _scene(
-    data: ArrayLike, observed: ArrayLike | None, outside: ArrayLike | None, nodata: float | None
+    nodata: float | None, data: ArrayLike, observed: ArrayLike | None, outside: ArrayLike | None
 ) -> Scene:
     array = data if isinstance(data, np.ma.MaskedArray) else np.asarray(data)
     known, beyond = (

@@ -37,7 +37,7 @@ class Config:
     def parse(cls, name: str, value: object) -> Any:
         """One setting in its field's type. As text, a tuple is `32x32` and None is `none`."""
         require_known("setting", name, cls.names())
-        hint, adapter = _field_type(cls, name)
+        hint, adapter = _field_type(cls, name)  # type: ignore[arg-type]
         if isinstance(value, str) and value.lower() == "none":
             value = None
         elif isinstance(value, str) and "tuple[" in str(hint):

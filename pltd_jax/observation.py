@@ -88,9 +88,10 @@ class Observation:
             return image
         stack = image.reshape(*image.shape[:2], image.shape[2], -1)
         live = self.live_bands.reshape(stack.shape[2:])
-        for band in np.flatnonzero(live.any(axis=1)):
+        ever_live = np.logical_or.reduce(live, axis=1)
+        for band in np.flatnonzero(ever_live):
             stack[:, :, band] = stack[:, :, band] @ _interpolation(live[band])
-        across = np.einsum("hwbt,bc->hwct", stack, _interpolation(live.any(axis=1)), optimize=True)
+        across = np.einsum("hwbt,bc->hwct", stack, _interpolation(ever_live), optimize=True)
         return across.reshape(image.shape)
 
     def _representable(self, wanted: Float64[np.ndarray, " gaps"]) -> Image:

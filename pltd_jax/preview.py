@@ -33,7 +33,7 @@ def thinned(image: Windowed, longest: int = LONGEST_SIDE) -> Image:
     return np.ma.concatenate(parts) if np.ma.isMaskedArray(parts[0]) else np.concatenate(parts)
 
 
-def display_limits(shown: Colours, dtype: np.dtype) -> Limits:  # type: ignore[type-arg]
+def display_limits(shown: Colours, dtype: np.dtype) -> Limits:
     """Black and white: the type's own for 8 bits, else a stretch that ignores outliers and NaN."""
     if dtype == np.uint8 or not np.isfinite(shown).any():
         return np.array(0.0), np.array(255.0)

@@ -9,7 +9,7 @@ from tqdm import tqdm
 from pltd_jax.fitting.run import Run
 
 
-class ProgressBar(tqdm):  # type: ignore[type-arg]
+class ProgressBar(tqdm):
     """Counts fits, in fractions."""
 
     def advancing(self, run: Run, fits: int) -> Iterator[None]:

@@ -45,7 +45,9 @@ def run_command(command: ModuleType, arguments: Sequence[str]) -> int:
 
 
 def _describe(flag: "flags.Flag[object]") -> str:
-    default = "" if flag.default in (None, [], False) else f"={flag.default_as_str.strip(chr(39))}"
+    default = (
+        "" if flag.default in (None, [], False) else f"={flag.default_as_str}".replace("'", "")
+    )
     return f"  --{flag.name}{default}\n" + flags.text_wrap(flag.help, 100, " " * 6)
 
 

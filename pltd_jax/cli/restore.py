@@ -37,6 +37,7 @@ class Task(NamedTuple):
 
 def define(values: flags.FlagValues) -> None:
     methods = "\n".join(f"{name}: {advice}" for name, (_, advice) in METHODS.items())
+    default: object
     for name, default, text in (
         ("output", None, "Its suffix chooses the format. With several inputs, a folder."),
         ("missing", None, "A mask that is nonzero where entries are to be filled."),

@@ -25,6 +25,7 @@ from pltd_jax.sweep.runner import pending_jobs, run_sweep
 
 
 def define(values: flags.FlagValues) -> None:
+    default: object
     for name, default, text in (
         ("images", [], "Clean files."),
         ("sampling_rates", [], "Shares of the entries that stay observed."),
@@ -79,7 +80,7 @@ def run(values: flags.FlagValues, paths: list[Path]) -> int:
 
 def grid_from(values: flags.FlagValues) -> Grid:
     def names(flag: str) -> list[str]:
-        return [name for name in values[flag].value if name]
+        return [name for name in getattr(values, flag) if name]
 
     if not names("images") or not names("sampling_rates"):
         raise InputError("give clean files with --images=A,B and rates with --sampling_rates=0.1.")

@@ -60,8 +60,8 @@ def best_batch_size(kind: Kind) -> int:
     if devices[0].platform == "cpu":
         per_device = CPU_BATCH_BYTES // kind.member_bytes
     else:
-        per_device = min(ACCELERATOR_BATCH, device_memory() * MEMORY_SHARE // kind.member_bytes)
-    return max(1, int(per_device)) * len(devices)
+        per_device = min(ACCELERATOR_BATCH, int(device_memory() * MEMORY_SHARE / kind.member_bytes))
+    return max(1, per_device) * len(devices)
 
 
 def device_memory() -> int:

@@ -1,6 +1,6 @@
 """Fits any Flax network to the observed entries with any Optax optimizer."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import flax.linen as nn
 import jax
@@ -10,6 +10,7 @@ from jaxtyping import Array, Int, PRNGKeyArray, PyTree
 
 from pltd_jax.config import DescentConfig
 from pltd_jax.fitting.algorithm import Algorithm, Sample, Scalar, Step, Tensor
+from pltd_jax.fitting.convolution import Convolution
 from pltd_jax.fitting.transformations import evaluation_params, transformation
 
 
@@ -33,15 +34,23 @@ class Network(nn.Module):
     ) -> tuple[Scalar, Scalar]:
         """The loss to minimise, and the mean squared error per observed entry."""
         image = self(sample)
+        loss, misfit = self.data_term(image, sample)
+        return loss + self.penalty(image, sample, index, key), misfit
+
+    def data_term(self, image: Tensor, sample: Sample) -> tuple[Scalar, Scalar]:
+        """The squared error as the config scales it, and per observed entry."""
         # As planes, like the priors, so that the gradient is never transposed there and back.
         observed, fitted, values = (
             jnp.moveaxis(array, 2, 0) for array in (sample.observed, image, sample.values)
         )
         squares = jnp.sum(jnp.where(observed, fitted - values, 0) ** 2)
         count = sample.observed.sum()
-        divisor = {"per_observed": count, "per_entry": image.size, "half_sum": 2}
-        loss = squares / divisor[self.config.data_term] + self.penalty(image, sample, index, key)
-        return loss, squares / count
+        divisor: dict[str, Any] = {"per_observed": count, "per_entry": image.size, "half_sum": 2}
+        return squares / divisor[self.config.data_term], squares / count
+
+    @nn.nowrap
+    def convolution(self, channel_axis: Literal[0, 2] = 2) -> Convolution:
+        return Convolution(self.platform, channel_axis, self.config.mixed_precision)
 
 
 class Descent(Algorithm[DescentConfig]):

@@ -79,8 +79,8 @@ class BatchedRun(Run):
         }
 
     def resume(self, snapshot: Snapshot) -> None:
-        layout = jax.tree.structure(self._members)
-        leaves = [snapshot[f"leaf_{index}"] for index in range(layout.num_leaves)]
+        fresh, layout = jax.tree.flatten(self._members)
+        leaves = [snapshot[f"leaf_{index}"] for index in range(len(fresh))]
         self._members = self._to_devices(jax.tree.unflatten(layout, leaves))
         self._losses = np.array(snapshot["losses"])
         self.step, self.seconds = int(snapshot["clock"][0]), float(snapshot["clock"][1])

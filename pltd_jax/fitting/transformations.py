@@ -55,7 +55,7 @@ def clip_by_running_norm(limit: float, decay: float = 0.9) -> optax.GradientTran
         clipped = optax.tree.scale(jnp.where(norm > allowed, allowed / norm, 1), gradients)
         return clipped, decay * mean + (1 - decay) * allowed
 
-    return optax.GradientTransformation(lambda _params: jnp.zeros(()), update)  # type: ignore[arg-type]
+    return optax.GradientTransformation(lambda _params: jnp.zeros(()), update)
 
 
 def sgd(learning_rate: optax.Schedule) -> optax.GradientTransformation:
@@ -97,7 +97,7 @@ def try_out(optimizer: Optimizer) -> None:
     def one_step(params: PyTree) -> PyTree:
         built = transformation(config)
         extras = {"value": 0.0, "grad": params, "value_fn": optax.tree.sum}
-        return built.update(params, built.init(params), params, **extras)  # type: ignore[arg-type]
+        return built.update(params, built.init(params), params, **extras)
 
     try:
         jax.eval_shape(one_step, {"layer": {"kernel": jnp.ones((3, 3, 2, 2))}})

@@ -23,7 +23,7 @@ METHODS = {
     "ftnn": ("classical.ftnn:Ftnn", "tnn on framelets; for many bands, and slow"),
     "trlrf": ("classical.trlrf:Trlrf", "a tensor ring; for video of low rank"),
     "fctn": ("classical.fctn:Fctn", "a fully connected tensor network; for video"),
-    "mttd": ("classical.mttd:Mttd", "low rank along all three axes, and smoothness"),
+    "mttd": ("classical.mttd:Mttd", "low rank along all three axes; for colour and scattered gaps"),
     "tctv": ("classical.tctv:Tctv", "low-rank gradients, with nothing to tune; any pattern"),
 }
 

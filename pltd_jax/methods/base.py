@@ -1,12 +1,16 @@
 """What a method provides, and the two ways that methods run: at once, or in the fitting loop."""
 
+import functools
+import importlib
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 import numpy as np
+import threadpoolctl
 
 from feature_export.cache import FeatureCache
 from pltd_jax.config import Config, IterativeConfig
@@ -82,6 +86,17 @@ class Fill(Method[Config]):
         return _FillRun(self, [job.observation for job in jobs])
 
 
+def one_blas_thread() -> AbstractContextManager[object]:
+    """On small products BLAS's threads gain nothing, and on a busy machine they cost 50-fold."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+@functools.cache
+def _thread_pools() -> threadpoolctl.ThreadpoolController:
+    importlib.import_module("scipy.linalg")  # its own BLAS must be loaded to be found
+    return threadpoolctl.ThreadpoolController()
+
+
 class _FillRun(Run):
     steps = 1
 
@@ -122,7 +137,7 @@ class Iterative(Method[IterativeT]):
 
         def sample(job: Job[IterativeT]) -> Sample:
             seen = job.observation
-            arrays: tuple[Any, ...] = seen.values, seen.observed, seen.band_means
+            arrays: tuple[Any, Any, Any] = seen.values, seen.observed, seen.band_means
             return Sample(*arrays, self.extra(job, cache))
 
         configs, seeds = [job.config for job in jobs], [job.seed for job in jobs]

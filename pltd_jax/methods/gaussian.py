@@ -7,7 +7,7 @@ fixed, and the band covariance C is learned from the last solution's differences
 import numpy as np
 from jaxtyping import Bool, Float, Float32
 
-from pltd_jax.methods.base import Fill
+from pltd_jax.methods.base import Fill, one_blas_thread
 from pltd_jax.observation import Observation
 from pltd_jax.shapes import Cube, CubeMask
 
@@ -30,9 +30,10 @@ def smooth_fill(centred: Cube, observed: CubeMask) -> Cube:
     """Fills the gaps of an image whose bands have a mean near zero."""
     planes = np.ascontiguousarray(np.moveaxis(np.where(observed, centred, 0), 2, 0))
     gaps = np.ascontiguousarray(np.moveaxis(~observed, 2, 0))
-    planes = _most_probable(planes, gaps, np.eye(len(planes)))
-    for _ in range(ROUNDS - 1):
-        planes = _most_probable(planes, gaps, _band_covariance(planes))
+    with one_blas_thread():
+        planes = _most_probable(planes, gaps, np.eye(len(planes)))
+        for _ in range(ROUNDS - 1):
+            planes = _most_probable(planes, gaps, _band_covariance(planes))
     return np.moveaxis(planes, 0, 2)
 
 

@@ -5,7 +5,7 @@ import contextlib
 import numpy as np
 from jaxtyping import Bool, Float32
 
-from pltd_jax.methods.base import Fill
+from pltd_jax.methods.base import Fill, one_blas_thread
 from pltd_jax.observation import Observation
 from pltd_jax.shapes import Cube
 
@@ -36,7 +36,8 @@ def interpolate(planes: Planes, observed: Bool[np.ndarray, "height width"]) -> P
     # Only pixels beside a gap can be corners of a triangle that covers one.
     rim = observed & ndimage.binary_dilation(~observed, np.ones((3, 3)))
     if rim.any():
-        with contextlib.suppress(QhullError):  # too few points, or all on one line
+        # Qhull fails on too few points, or all on one line.
+        with contextlib.suppress(QhullError), one_blas_thread():
             inside = LinearNDInterpolator(np.argwhere(rim), planes[rim])(np.argwhere(~observed))
             filled[~observed] = np.where(np.isnan(inside), filled[~observed], inside)
     return filled

@@ -14,7 +14,7 @@ RAGGED_EDGE = 4  # pixels by which a scene's edge may fall short of its convex h
 def pixels_with_data(data: Windowed, nodata: tuple[float, ...], bands: list[int]) -> Plane:
     def of_strip(strip: tuple[slice, slice]) -> Plane:
         known = np.atleast_3d(holds_data(data[strip], nodata))[:, :, bands]
-        return known.reshape(*known.shape[:2], -1).any(axis=2)
+        return np.logical_or.reduce(known.reshape(*known.shape[:2], -1), axis=2)
 
     return np.concatenate([of_strip(strip) for strip in strips(data.shape)])
 
@@ -38,7 +38,7 @@ def looks_like_collar(beyond: Plane, has_data: Plane) -> bool:
     samples_expected_there = beyond.sum() * has_data.sum() / max(1, (~beyond).sum())
     sides = [beyond[0], beyond[-1], beyond[:, 0], beyond[:, -1]]
     surrounds = np.concatenate(sides).mean() > 0.75
-    whole_lines = beyond.all(axis=0) | beyond.all(axis=1)[:, None]
+    whole_lines = beyond.all(axis=0, keepdims=True) | beyond.all(axis=1, keepdims=True)
     slants = (beyond & ~whole_lines).mean() > 0.02
     return bool(samples_expected_there > 100 and (surrounds or slants or beyond.mean() > 0.1))
 

@@ -10,7 +10,6 @@ import numpy as np
 
 from feature_export.atomic import DRAFT_PREFIX
 from pltd_jax import formats, preview
-from pltd_jax.colour import rgb_bands
 from pltd_jax.errors import InputError
 from pltd_jax.formats.raster import Raster, Selection
 from pltd_jax.gaps import holds_data, mask_for
@@ -45,7 +44,9 @@ def open_scene(path: Path, damage: Damage) -> tuple[Scene, Raster]:
     shape = raster.data.shape
 
     def mask(mask_path: Path | None) -> ImageMask | None:
-        return mask_path and mask_for(shape, formats.read_mask(mask_path, damage.selection))
+        if mask_path is None:
+            return None
+        return mask_for(shape, formats.read_mask(mask_path, damage.selection))
 
     alpha = () if raster.alpha_band is None else (raster.alpha_band,)
     missing = mask(damage.missing)
@@ -87,9 +88,8 @@ def check_destination(path: Path, protected: Iterable[Path]) -> None:
 
 def before_and_after(scene: Scene, restored: Windowed) -> preview.Picture:
     """The scene with its gaps in black, beside its repair. Of a volume, the middle slice."""
-    active, wavelengths = scene.active_bands, scene.wavelengths
-    chosen = rgb_bands(len(active), wavelengths and [wavelengths[band] for band in active])
-    bands = [active[len(active) // 2 if scene.volume else band - 1] + 1 for band in chosen]
+    active = scene.active_bands
+    bands = [active[len(active) // 2 if scene.volume else band - 1] + 1 for band in scene.rgb]
 
     def shown(image: Windowed, observed: ImageMask | None = None) -> preview.Colours:
         small = preview.thinned(image)

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from feature_export.cache import digest
-from pltd_jax.colour import rgb_bands
 from pltd_jax.errors import InputError
 from pltd_jax.fitting.batching import Kind, check_memory
 from pltd_jax.jobs import Result, check_choices, kind_of, plan_job, result_for
@@ -111,9 +110,9 @@ class Repair:
         """Counted among the restored bands, which are all that a job sees."""
         from pltd_jax.methods.pltd.config import PltdConfig
 
-        active, wavelengths = self.scene.active_bands, self.scene.wavelengths
+        active = self.scene.active_bands
         if (asked := self._choices.settings.get("guide_bands")) is None:
-            return wavelengths and rgb_bands(len(active), [wavelengths[band] for band in active])
+            return self.scene.rgb if self.scene.wavelengths else None
         bands = PltdConfig.parse("guide_bands", asked)
         if not all(band - 1 in active for band in bands):
             raise InputError(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool
 
-from pltd_jax.colour import band_count
+from pltd_jax.colour import band_count, rgb_bands
 from pltd_jax.errors import InputError
 from pltd_jax.gaps import check_image, holds_data
 from pltd_jax.shapes import Image, ImageMask, Window, Windowed, strips
@@ -54,6 +54,12 @@ class Scene:
         return [
             band for band in range(band_count(self.data.shape)) if band + 1 not in self.kept_bands
         ]
+
+    @property
+    def rgb(self) -> tuple[int, int, int]:
+        """Red, green and blue among the active bands, counted from 1."""
+        active, wavelengths = self.active_bands, self.wavelengths
+        return rgb_bands(len(active), wavelengths and [wavelengths[band] for band in active])
 
     @property
     def shape(self) -> tuple[int, ...]:

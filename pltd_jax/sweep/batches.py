@@ -43,6 +43,6 @@ def discard_spent_checkpoints(folder: WorkFolder) -> None:
         shutil.rmtree(path, ignore_errors=True)
 
 
-def _saved(folder: WorkFolder) -> list[tuple[Path, dict]]:  # type: ignore[type-arg]
+def _saved(folder: WorkFolder) -> list[tuple[Path, dict]]:
     notes = sorted(folder.checkpoints.glob(f"*/{MEMBERS}"))
     return [(note.parent, json.loads(note.read_bytes())) for note in notes]

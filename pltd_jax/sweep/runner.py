@@ -76,7 +76,7 @@ def pending_jobs(
     folder.check(_folder_settings(plan.grid), plan.images.digests)
     finished = folder.finished()
     pending = {job: plan.jobs[job] for job in cluster.share(plan.jobs) if job not in finished}
-    for backbone in {planned.changes.get("backbone") for planned in pending.values()} - {None}:
+    for backbone in {planned.changes.get("backbone", "") for planned in pending.values()} - {""}:
         check_backbone(backbone, cache)
     return pending
 

@@ -31,9 +31,8 @@ class PltdConfig(DescentConfig):
     smoothness: Weight | None = None  # train the factors as DCT coefficients that fall off so fast
 
     # g
-    transform: Literal["conv", "per_pixel", "mixed", "first"] = (
-        "conv"  # mixed: per pixel between two 3x3
-    )
+    # Which layers are 3x3 convolutions: all, none, the first, or the first and the last.
+    transform: Literal["conv", "per_pixel", "conv_first", "conv_ends"] = "conv"
     widths: Annotated[tuple[Count, ...], pydantic.Field(min_length=1)]  # of the hidden layers
     spectral_rank: Count | None = None  # g ends in so many channels, which map linearly to bands
     centred: bool = False  # add the observed band means to g's output
@@ -60,6 +59,6 @@ class PltdConfig(DescentConfig):
         return {
             "conv": (3, *[3] * inner, 3),
             "per_pixel": (1, *[1] * inner, 1),
-            "first": (3, *[1] * inner, 1),
-            "mixed": (3, *[1] * inner, 3),
+            "conv_first": (3, *[1] * inner, 1),
+            "conv_ends": (3, *[1] * inner, 3),
         }[self.transform]

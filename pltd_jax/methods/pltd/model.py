@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from pltd_jax.fitting.algorithm import Sample, Scalar, Tensor
-from pltd_jax.fitting.convolution import Convolution, Kernel
+from pltd_jax.fitting.convolution import Kernel
 from pltd_jax.fitting.descent import Descent, Network
 from pltd_jax.fitting.initializers import by_fan_in, symmetric_uniform
 from pltd_jax.fitting.priors import band_prior, draw_view, edge_prior
@@ -35,14 +35,14 @@ class PltdNetwork(Network):
             for index, size in enumerate(config.kernel_sizes)
         )
         narrow = self.platform == "cpu" and config.transform != "conv"
-        convolve = Convolution(self.platform, channel_axis=0 if narrow else 2)
+        hidden_layer = self.convolution(channel_axis=0 if narrow else 2)
+        convolve = dataclasses.replace(hidden_layer, bfloat16=False)
         image = convolve.per_channel(bias)
         if tokens is not None:
             image += convolve_tokens(tokens, kernel, (height, width), convolve)
         if config.latent != "features":
             latent = LowRank(config, (height, width, channels), name=FACTORS)()
             image += convolve_low_rank(latent, kernel, convolve)
-        hidden_layer = dataclasses.replace(convolve, bfloat16=config.mixed_precision)
         for kernel, bias in later:
             image = hidden_layer(nn.leaky_relu(image), kernel, bias)
         if config.spectral_rank is not None:

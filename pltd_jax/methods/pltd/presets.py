@@ -26,9 +26,11 @@ def fast(observation: Observation) -> PltdConfig:
     """A narrow g, smooth factors and two priors. docs/model.md explains each number."""
     height, width, bands = observation.shape
     # The better a gap's own pixel explains it, the less the priors have to.
-    need = min(1.0, 0.3 / max(company(observation), 1e-6))
+    seen_beside = company(observation)
+    need = min(1.0, 0.3 / max(seen_beside, 1e-6))
     few = min(1.0, 3 / bands)
     channels = min(64, 8 * round(3 * few**-0.3))
+    scattered_in_spectra = bands > 16 and observation.data.ndim == 3 and seen_beside > 0
     return PltdConfig(
         steps=300 if bands <= 4 else 500,
         optimizer=OPTIMIZERS["muon"],
@@ -43,7 +45,7 @@ def fast(observation: Observation) -> PltdConfig:
         rank=min(height, width, 96),
         terms=4,
         smoothness=min(1.5, max(1.0, 1.8 * need**0.25)),
-        transform="mixed",
+        transform="conv_first" if scattered_in_spectra else "conv_ends",
         widths=(channels,) * 3,
         spectral_rank=16 if bands > 16 else None,
         centred=True,

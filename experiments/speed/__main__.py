@@ -1,0 +1,139 @@
+"""Times PLTD in PyTorch and here, side by side, and prints the tables of docs/speed.md.
+
+usage: python -m experiments.speed [--parts=steps,commands,scaling] [--size=256] [--repeats=5]
+
+About 10 minutes on two CPU cores. Each measurement is a process of its own, on a GPU if there is
+one. Run nothing else meanwhile.
+"""
+
+import statistics
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from absl import app, flags
+
+from experiments.speed.measure import Timing, command, steps_of
+from experiments.speed.workload import paper_flops, photograph
+from pltd_jax import draw_mask
+
+PARTS = flags.DEFINE_list("parts", "steps,commands,scaling", "Which tables to make.")
+SIZE = flags.DEFINE_integer("size", 256, "The side of the images.")
+REPEATS = flags.DEFINE_integer("repeats", 5, "Timings behind each median.", lower_bound=1)
+BACKBONE = flags.DEFINE_string("backbone", "dinov2-small", "For the whole commands.")
+COMPILE = flags.DEFINE_bool("torch_compile", True, "Also try torch.compile; it needs a compiler.")
+PAPER_COLOUR_STEPS = 1500
+JOBS = 8
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def heading(*cells: str) -> None:
+    print()
+    row(*cells)
+    row(*["---"] * len(cells))
+
+
+def torch_steps(form: str, bands: int) -> dict[str, Timing]:
+    modes = {"": False, ", compiled": True} if COMPILE.value else {"": False}
+    return {
+        f"PyTorch, {form}{label}": steps_of(
+            "in_torch", REPEATS.value, form=form, size=SIZE.value, bands=bands, compiled=compiled
+        )
+        for label, compiled in modes.items()
+    }
+
+
+def steps() -> None:
+    size, bands = SIZE.value, 31
+    timings = torch_steps("literal", bands) | torch_steps("folded", bands)
+    first_losses = [timing.first_loss for timing in timings.values()]
+    if not np.allclose(first_losses, first_losses[0], rtol=1e-2):
+        sys.exit(f"the PyTorch forms are not one model: their first losses are {first_losses}")
+    literal = min(timing.step for name, timing in timings.items() if "literal" in name)
+    timings["pltd-jax"] = steps_of("in_jax", REPEATS.value, preset="paper", size=size, bands=bands)
+    heading(
+        f"`paper` model, {size}x{size}x{bands}",
+        *("ms a step", "times faster", "compile, s", "share of the product rate", "peak GB"),
+    )
+    for name, timing in timings.items():
+        rate = paper_flops(size, bands, folded="literal" not in name) / timing.step
+        row(
+            f"{name} ({timing.device})",
+            f"{1e3 * timing.step:.1f}",
+            f"{literal / timing.step:.1f}",
+            f"{timing.compile:.1f}",
+            f"{rate / timing.product_rate:.0%} of {timing.product_rate / 1e9:.0f} GFLOP/s",
+            f"{timing.peak_bytes / 1e9:.2f}",
+        )
+
+
+def commands() -> None:
+    rival = PAPER_COLOUR_STEPS * min(each.step for each in torch_steps("literal", 3).values())
+    image = photograph(SIZE.value)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        inputs = [folder / f"{seed}.npy" for seed in range(JOBS)]
+        for seed, path in enumerate(inputs):
+            np.save(path, np.where(draw_mask("random", image.shape, 0.1, seed), image, np.nan))
+
+        def restore(paths: Sequence[Path], cache: str) -> tuple[float, int]:
+            places = f"--output={folder}/out/", f"--cache_dir={folder / cache}"
+            return command("restore", *paths, *places, f"--backbone={BACKBONE.value}")
+
+        cold = [restore(inputs[:1], f"cold{index}") for index in range(min(3, REPEATS.value))]
+        compiled = set(folder.glob("cold0/compiled-*/*-cache"))
+        # Each with features of its own to export, and all but the first with compiled code.
+        apart = cold[0][0] + sum(restore([path], "cold0")[0] for path in inputs[1:])
+        recompiled = set(folder.glob("cold0/compiled-*/*-cache")) - compiled
+        warm, together = restore(inputs[:1], "cold0")[0], restore(inputs, "together")[0]
+
+    def quick(*arguments: str) -> str:
+        seconds = (command(*arguments, check=False)[0] for _ in range(REPEATS.value))
+        return f"{statistics.median(seconds):.2f}"
+
+    job, peak = statistics.median(each[0] for each in cold), max(each[1] for each in cold)
+    heading(f"whole commands, {SIZE.value}x{SIZE.value}x3, {BACKBONE.value}", "seconds", "")
+    row(f"{PAPER_COLOUR_STEPS} literal PyTorch steps, from the median step", f"{rival:.0f}", "")
+    row(
+        "one job, empty cache", f"{job:.1f}", f"{rival / job:.0f} times faster; {peak / 1e9:.2f} GB"
+    )
+    row("the same job again", f"{warm:.1f}", f"{rival / warm:.0f} times faster")
+    row(f"{JOBS} commands", f"{apart:.0f}", f"{len(recompiled)} compiles after the first command")
+    row(f"{JOBS} jobs in one", f"{together:.0f}", f"{apart / together:.2f} times the throughput")
+    row("`pltd --help`", quick("--help"), "")
+    row("a mistyped flag", quick("restore", "--metod=pltd"), "")
+
+
+def scaling() -> None:
+    size = SIZE.value
+    cases: dict[str, dict[str, object]] = {
+        "one job": {},
+        f"{JOBS} jobs, batched as the device suits": {"jobs": JOBS},
+        f"{JOBS} jobs in one batch": {"jobs": JOBS, "batch_size": JOBS},
+        "mixed precision": {"mixed_precision": True},
+        "10 times the pixels, untiled": {"size": round(size * 10**0.5)},
+    }
+    heading(f"`fast`, {size}x{size}x3", "ms a step and job", "ratio", "compile, s", "peak GB")
+    alone = None
+    for name, changes in cases.items():
+        options = {"preset": "fast", "size": size, "bands": 3} | changes
+        timing = steps_of("in_jax", REPEATS.value, **options)
+        alone = alone or timing.step
+        figures = 1e3 * timing.step, timing.step / alone, timing.compile, timing.peak_bytes / 1e9
+        row(name, *(f"{figure:.2f}" for figure in figures))
+
+
+def main(_argv: Sequence[str]) -> None:
+    parts = {"steps": steps, "commands": commands, "scaling": scaling}
+    if not set(PARTS.value) <= set(parts):
+        raise app.UsageError(f"--parts takes {', '.join(parts)}.")
+    for name in PARTS.value:
+        parts[name]()
+
+
+app.run(main)

@@ -1,0 +1,1 @@
+"""The untrained networks that PLTD is compared with. Each is fitted in the one loop."""

@@ -1,0 +1,120 @@
+"""The six promises that every method keeps."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from feature_export.cache import FeatureCache
+from pltd_jax import Grid, draw_mask, restore, restore_many, run_sweep
+from pltd_jax.fitting.checkpoints import Checkpoint
+from pltd_jax.jobs import plan_job
+from pltd_jax.methods import METHODS, find_method
+from pltd_jax.observation import Observation
+from pltd_jax.sweep.folder import WorkFolder
+
+STEPS = 12
+SMALL = {"dtr": {"width": 4}, "hlrtf": {"expand": 2}, "s2ntnn": {"expand": 2}}
+
+
+@pytest.fixture(scope="module")
+def image(photo):
+    """With true zeros, which are no gaps."""
+    image = photo[:19, :22].astype(np.float32) / 255
+    image[4:9, 4:9] = 0
+    return image
+
+
+@pytest.fixture(scope="module")
+def observed(image):
+    return draw_mask("random", image.shape, 0.5)
+
+
+@pytest.fixture(scope="module", params=METHODS)
+def choices(request, backbone):
+    settings = {"backbone": backbone, "steps": STEPS, **SMALL.get(request.param, {})}
+    return {"method": request.param, "settings": settings}
+
+
+@pytest.fixture(scope="module")
+def restored(image, observed, choices):
+    return restore(image, observed, **choices).image
+
+
+@pytest.mark.parametrize("hidden", [0, 1e9, np.nan])
+def test_what_lies_under_the_mask_changes_nothing(image, observed, choices, restored, hidden):
+    damaged = np.where(observed, image, hidden)
+    np.testing.assert_array_equal(restore(damaged, observed, **choices).image, restored)
+
+
+def test_observed_entries_come_back_and_the_rest_is_finite(image, observed, restored):
+    assert restored[observed].tobytes() == image[observed].tobytes()
+    assert np.isfinite(restored).all()
+    assert restored[~observed].std() > 0
+
+
+def test_a_result_does_not_depend_on_its_batch(image, observed, choices, restored):
+    _, second = restore_many([image[::-1], image], [observed] * 2, batch_size=2, **choices)
+    assert np.abs(second.image - restored).mean() < 2e-3
+
+
+def test_resumed_equals_uninterrupted(image, observed, choices, restored, tmp_path):
+    job = plan_job(Observation.of(image, observed), preset="fast", seed=0, **choices)
+    method = find_method(job.method)
+    first, second = (method.begin([job], 1, FeatureCache()) for _ in range(2))
+    first.advance()
+    if method.batched:
+        Checkpoint(tmp_path).save(first, notes=[1])
+        assert Checkpoint(tmp_path).resume(second) == [1]
+        assert second.step == first.step > 0
+    while not second.finished:
+        second.advance()
+    resumed = job.observation.completed(method.finish(job, second.estimates()[0]))
+    np.testing.assert_array_equal(resumed, restored)
+
+
+def test_a_sweep_never_shows_the_truth_to_a_fit(image, choices, tmp_path, monkeypatch):
+    monkeypatch.setattr("pltd_jax.sweep.report.write_report", lambda folder: None)
+
+    def swept(truth, name):
+        method = choices["method"]
+        grid = Grid(
+            images={"same": truth},
+            sampling_rates=[0.5],
+            methods=[method],
+            backbones=[choices["settings"]["backbone"]],
+            steps=45,
+            settings={name: [value] for name, value in SMALL.get(method, {}).items()},
+        )
+        (row,) = run_sweep(grid, tmp_path / name)
+        return row["psnr"], WorkFolder(tmp_path / name).arrays(row["job"])
+
+    psnr, first = swept(image, "first")
+    other_psnr, second = swept(np.where(first["observed"], image, 1 - image), "second")
+    assert psnr != other_psnr
+    np.testing.assert_array_equal(first["restored"], second["restored"])
+
+
+def test_the_input_stays_and_the_output_is_whole_or_absent(
+    image, observed, choices, restored, pltd, tmp_path, monkeypatch
+):
+    source, output = tmp_path / "in.npy", tmp_path / "out.npy"
+    np.save(source, np.where(observed, image, np.nan))
+    before = source.read_bytes()
+    settings = [f"--set={name}={value}" for name, value in choices["settings"].items()]
+    command = ["restore", source, f"--output={output}", f"--method={choices['method']}", *settings]
+
+    def full_disk(draft, target):
+        if target == output:
+            raise OSError(28, "No space left on device")
+        os.rename(draft, target)  # noqa: PTH104
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", full_disk)
+        assert pltd(*command).returncode == 1
+    assert not output.exists()
+    assert pltd(*command).returncode == 0
+    np.testing.assert_array_equal(np.load(output), restored)
+    assert source.read_bytes() == before
+    assert set(tmp_path.iterdir()) == {source, output}
