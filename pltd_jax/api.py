@@ -9,13 +9,13 @@ from numpy.typing import ArrayLike
 
 from feature_export.cache import FeatureCache
 from pltd_jax.errors import InputError
-from pltd_jax.gaps import mask_for
+from pltd_jax.gaps import check_image, mask_for
 from pltd_jax.jobs import Result
 from pltd_jax.scenes.repair import Choices, Repair
 from pltd_jax.scenes.scene import Scene
 from pltd_jax.scenes.schedule import fit_tiles
 from pltd_jax.scenes.store import TileStore
-from pltd_jax.shapes import whole
+from pltd_jax.shapes import Image, whole
 
 
 def restore(
@@ -122,15 +122,23 @@ def restore_many(
             warnings.warn(warning, stacklevel=2)
     results = {}
     for repair in fit_tiles(repairs, FeatureCache(cache_dir), batch_size, progress):
-        results[repair] = repair.failure or repair.result(whole(repair.mosaic()))
+        results[repair] = repair.failure or repair.result(_plain_if_whole(whole(repair.mosaic())))
         repair.store.discard()
     return [results[repair] for repair in repairs]
+
+
+def _plain_if_whole(image: Image) -> Image:
+    """A masked array stays one only if entries outside the scene are still masked."""
+    return image if np.ma.is_masked(image) else np.ma.getdata(image)
 
 
 def _scene(
     nodata: float | None, data: ArrayLike, observed: ArrayLike | None, outside: ArrayLike | None
 ) -> Scene:
-    array = data if isinstance(data, np.ma.MaskedArray) else np.asarray(data)
+    array = np.asarray(data)
+    if isinstance(data, np.ma.MaskedArray):
+        array = np.ma.masked_array(array, np.ma.getmaskarray(data))  # a hard mask would stay on
+    check_image(array)
     known, beyond = (
         None if mask is None else mask_for(array.shape, mask) for mask in (observed, outside)
     )

@@ -87,9 +87,12 @@ def run(values: flags.FlagValues, inputs: list[Path]) -> int:
                 say(f"{source}: {remark}")
             tasks[repair] = Task(source, raster, output, preview)
     cache = FeatureCache(values.cache_dir)
+    handled = 0
     for repair in fit_tiles(list(tasks), cache, values.batch_size, values.progress):
-        _deliver(repair, tasks[repair])
-    return 2 if len(tasks) < len(inputs) else int(any(repair.failure for repair in tasks))
+        with _skipping_if_bad(tasks[repair].source):
+            _deliver(repair, tasks[repair])
+            handled += 1
+    return 2 if handled < len(inputs) else int(any(repair.failure for repair in tasks))
 
 
 def choices_from(values: flags.FlagValues) -> Choices:
@@ -118,6 +121,7 @@ def damage_from(values: flags.FlagValues) -> Damage:
 
 def _outputs(inputs: list[Path], output: str) -> list[Path]:
     path = Path(output).expanduser()
+    path = path.resolve() if path.name in ("", "..") else path  # its name is needed
     if len(inputs) == 1:
         into_folder = (path.is_dir() or output.endswith(("/", "\\"))) and not inputs[0].is_dir()
         if not into_folder:

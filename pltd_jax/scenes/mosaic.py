@@ -32,14 +32,14 @@ class Mosaic:
     def __getitem__(self, area: tuple[slice, slice], /) -> Image:
         scene = self.scene
         window = (*area, *(slice(0, size) for size in scene.shape[2:]))
-        data, _, wanted = scene.patch(window)
+        wanted = scene.patch(window).wanted
         blended = self._blend(window, wanted)
-        filled = data.copy()
-        filled[wanted] = _off_nodata(nearest_of_type(blended, self.dtype), blended, scene.nodata)
-        if not scene.kept_bands:
-            return filled
-        image = np.array(np.ma.getdata(scene.data[area]))
-        image[:, :, scene.active_bands] = filled
+        filled = _off_nodata(nearest_of_type(blended, self.dtype), blended, scene.nodata)
+        image = scene.data[area].copy()
+        bands = np.s_[:, :, scene.active_bands] if scene.kept_bands else ...
+        restored = image[bands]
+        restored[wanted] = filled  # in a masked array this unmasks them, and no others
+        image[bands] = restored
         return image
 
     def _blend(self, window: Window, wanted: np.ndarray) -> np.ndarray:

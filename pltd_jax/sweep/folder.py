@@ -57,6 +57,12 @@ class WorkFolder:
             if manifest["images"].get(name, digest) != digest:
                 raise InputError(f"image '{name}' differs from the one in {self.path}; {remedy}")
 
+    def check_free(self) -> None:
+        """Refuses a held folder early, without making one that does not exist."""
+        if (self.path / LOCK).exists():
+            with self.held():
+                pass
+
     @contextmanager
     def held(self) -> Iterator[None]:
         """The system frees the lock when its process dies, so a killed run blocks no other."""

@@ -54,17 +54,14 @@ class Images:
             formats.read(source, self._selection) if isinstance(source, Path) else Raster(source)
         )
         check_image(raster.data)
-        data = whole(raster.data)
+        data, wavelengths = whole(raster.data), raster.wavelengths
         if raster.alpha_band is not None:
             data = data[:, :, np.arange(data.shape[2]) != raster.alpha_band - 1]
+            wavelengths = wavelengths and tuple(np.delete(wavelengths, raster.alpha_band - 1))
         valid = holds_data(data, () if raster.nodata is None else (raster.nodata,))
         image = np.where(valid, np.ma.getdata(data), 0)
-        truth = Truth(
-            image,
-            valid,
-            rgb_bands(band_count(data.shape), raster.wavelengths),
-            digest(image, valid),
-        )
+        rgb = rgb_bands(band_count(data.shape), wavelengths)
+        truth = Truth(image, valid, rgb, digest(image, valid))
         if self.digests.setdefault(name, truth.digest) != truth.digest:
             raise InputError(f"image '{name}' changed while the sweep ran.")
         return truth

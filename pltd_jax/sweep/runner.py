@@ -51,6 +51,8 @@ def run_sweep(
     cluster.join()
     plan, folder, cache = Plan(grid), WorkFolder(workdir), FeatureCache(cache_dir)
     pending = pending_jobs(plan, folder, cache, cluster)
+    if cluster.processes == 1:
+        folder.check_free()
     export_features(plan, pending, cache)
     name = digest(list(plan.jobs), plan.images.digests)
     with _leading(plan, folder) if cluster.leads else contextlib.nullcontext():
