@@ -13,7 +13,7 @@ from pltd_jax.errors import InputError
 T = TypeVar("T")
 
 # On a CPU a batch pays only while it stays in the processor's cache.
-CPU_BATCH_BYTES = 24 * 2**20
+CPU_BATCH_BYTES = 40 * 2**20
 ACCELERATOR_BATCH = 64  # per device; more would only put off the first results
 MEMORY_SHARE = 0.5  # the estimates are rough
 

@@ -7,7 +7,7 @@ from pltd_jax.colour import band_count
 from pltd_jax.errors import InputError
 from pltd_jax.latents import Guide, tokens_for
 from pltd_jax.methods.base import Iterative, Job
-from pltd_jax.methods.gaussian import smooth_fill
+from pltd_jax.methods.gaussian import Gaussian, smooth_fill
 from pltd_jax.methods.pltd import presets
 from pltd_jax.methods.pltd.config import PltdConfig
 from pltd_jax.methods.pltd.guide import guide_for
@@ -45,9 +45,12 @@ class Pltd(Iterative[PltdConfig]):
         return centred * (job.config.token_deviation / (centred.std() or 1))
 
     def finish(self, job: Job[PltdConfig], estimate: Cube) -> Cube:
-        if not job.config.fill_residual:
-            return estimate
-        return estimate + smooth_fill(job.observation.values - estimate, job.observation.observed)
+        config, seen = job.config, job.observation
+        if config.fill_residual:
+            estimate = estimate + smooth_fill(seen.values - estimate, seen.observed)
+        if config.fill_share:
+            estimate = estimate + config.fill_share * (Gaussian().fill(seen) - estimate)
+        return estimate
 
     def algorithm(self) -> "type[Descent]":
         from pltd_jax.methods.pltd.model import PltdDescent

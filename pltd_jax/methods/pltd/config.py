@@ -43,7 +43,9 @@ class PltdConfig(DescentConfig):
     band_weight: Weight | None = None
     band_floor: Positive = 1e-5
 
+    # After the fit
     fill_residual: bool = False  # spread what the fit missed at observed entries into the gaps
+    fill_share: Annotated[float, pydantic.Field(ge=0, lt=1)] = 0.0  # of `gaussian` in the result
 
     @classmethod
     def parse(cls, name: str, value: object) -> Any:

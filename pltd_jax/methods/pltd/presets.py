@@ -54,6 +54,8 @@ def fast(observation: Observation) -> PltdConfig:
         band_weight=7e-4 * need**1.7,
         band_floor=3e-5 * few,
         fill_residual=True,
+        # The two err differently, and the denser the samples, the more the linear one is worth.
+        fill_share=min(0.55, 0.05 + seen_beside / max(1, bands - 1)),
     )
 
 
