@@ -14,6 +14,7 @@ from absl import app, flags
 from rasterio.fill import fillnodata
 from skimage.restoration import inpaint_biharmonic
 
+from experiments.markdown import heading, row
 from pltd_jax import draw_mask, formats, restore, score
 from pltd_jax.cli.process import tune_process
 from pltd_jax.shapes import Cube, CubeMask, whole
@@ -42,7 +43,7 @@ FILLERS: dict[str, Callable[[Cube, CubeMask], Cube]] = {
 def compare(name: str, clean: Cube, observed: CubeMask) -> None:
     hidden, damaged = np.isfinite(clean) & ~observed, np.where(observed, clean, 0)
     scores = (score(clean, fill(damaged, observed), where=hidden) for fill in FILLERS.values())
-    print("|", name, "|", " | ".join(f"{each.psnr:.2f}" for each in scores), "|", flush=True)
+    row(name, *(f"{each.psnr:.2f}" for each in scores))
 
 
 def read_scaled(path: str, bands: int) -> Cube:
@@ -52,8 +53,7 @@ def read_scaled(path: str, bands: int) -> Cube:
 
 def main(_argv: Sequence[str]) -> None:
     tune_process(None)
-    print("| PSNR on the hidden entries |", " | ".join(FILLERS), "|")
-    print("|---" * (len(FILLERS) + 1) + "|")
+    heading("PSNR on the hidden entries", *FILLERS)
     if LANDSAT.value:
         scene = read_scaled(LANDSAT.value, REFLECTANCE_BANDS)
         known = np.isfinite(scene)

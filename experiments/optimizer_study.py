@@ -13,6 +13,7 @@ from pathlib import Path
 
 from absl import app, flags
 
+from experiments import markdown
 from pltd_jax import Grid, formats, run_sweep
 from pltd_jax.cli.process import tune_process
 from pltd_jax.fitting.optimizers import OPTIMIZERS
@@ -39,7 +40,7 @@ def sweep(**axes: Sequence[object]) -> list[Row]:
     return run_sweep(grid, WORKDIR.value)
 
 
-def time_to_goal(cell: Cell, goals: dict[tuple[str, int], float]) -> str:
+def time_to_goal(cell: Cell, goals: dict[tuple[str, int], float]) -> tuple[str, str]:
     """The median steps and seconds until a fit's PSNR meets its case's goal."""
 
     def first(row: Row) -> tuple[float, float]:
@@ -49,23 +50,21 @@ def time_to_goal(cell: Cell, goals: dict[tuple[str, int], float]) -> str:
         return next(((point["step"], point["seconds"]) for point in met), (math.inf, math.inf))
 
     steps, seconds = map(statistics.median, zip(*map(first, cell.rows), strict=True))
-    return f"{steps:.0f} | {seconds:.2f}" if math.isfinite(steps) else "never | never"
+    return (f"{steps:.0f}", f"{seconds:.2f}") if math.isfinite(steps) else ("never", "never")
 
 
 def main(_argv: Sequence[str]) -> None:
     tune_process(None)
     goals = {(row["image"], row["seed"]): row["psnr"] for row in sweep(methods=["gaussian"])}
-    print(f"The goal is the gaussian fill's PSNR, {statistics.fmean(goals.values()):.2f} dB.\n")
-    print("| optimizer | default rate | dB at 1/3 | at 1 | at 3 | steps to goal | seconds |")
-    print("|---" * 7 + "|")
+    print(f"The goal is the gaussian fill's PSNR, {statistics.fmean(goals.values()):.2f} dB.")
+    markdown.heading("optimizer", "default rate", "dB at 1/3", "at 1", "at 3", "steps", "seconds")
     for name in NAMES.value:
         default = OPTIMIZERS[name].learning_rate
         rates = [float(f"{default * factor:.1g}") for factor in (1 / 3, 1, 3)]
         rows = sweep(optimizers=[name], learning_rates=rates)
         cells = grouped(rows, lambda row: row["learning_rate"]).values()
         scores = ["diverged" if cell.failures else f"{cell.mean('psnr'):.2f}" for cell in cells]
-        line = [name, f"{default:g}", *scores, time_to_goal(best_of(cells), goals)]
-        print("|", " | ".join(line), "|", flush=True)
+        markdown.row(name, f"{default:g}", *scores, *time_to_goal(best_of(cells), goals))
 
 
 if __name__ == "__main__":

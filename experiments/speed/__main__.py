@@ -15,27 +15,19 @@ from pathlib import Path
 import numpy as np
 from absl import app, flags
 
+from experiments.markdown import heading, row
+from experiments.speed.endurance import large_scene, many_jobs
 from experiments.speed.measure import Timing, command, steps_of
 from experiments.speed.workload import paper_flops, photograph
 from pltd_jax import draw_mask
 
-PARTS = flags.DEFINE_list("parts", "steps,commands,scaling", "Which tables to make.")
+PARTS = flags.DEFINE_list("parts", "steps,commands,scaling", "Also large_scene and many_jobs.")
 SIZE = flags.DEFINE_integer("size", 256, "The side of the images.")
 REPEATS = flags.DEFINE_integer("repeats", 5, "Timings behind each median.", lower_bound=1)
 BACKBONE = flags.DEFINE_string("backbone", "dinov2-small", "For the whole commands.")
 COMPILE = flags.DEFINE_bool("torch_compile", True, "Also try torch.compile; it needs a compiler.")
 PAPER_COLOUR_STEPS = 1500
 JOBS = 8
-
-
-def row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def heading(*cells: str) -> None:
-    print()
-    row(*cells)
-    row(*["---"] * len(cells))
 
 
 def torch_steps(form: str, bands: int) -> dict[str, Timing]:
@@ -56,6 +48,7 @@ def steps() -> None:
         sys.exit(f"the PyTorch forms are not one model: their first losses are {first_losses}")
     literal = min(timing.step for name, timing in timings.items() if "literal" in name)
     timings["pltd-jax"] = steps_of("in_jax", REPEATS.value, preset="paper", size=size, bands=bands)
+    limit = max(timing.product_rate for timing in timings.values())
     heading(
         f"`paper` model, {size}x{size}x{bands}",
         *("ms a step", "times faster", "compile, s", "share of the product rate", "peak GB"),
@@ -67,7 +60,7 @@ def steps() -> None:
             f"{1e3 * timing.step:.1f}",
             f"{literal / timing.step:.1f}",
             f"{timing.compile:.1f}",
-            f"{rate / timing.product_rate:.0%} of {timing.product_rate / 1e9:.0f} GFLOP/s",
+            f"{rate / limit:.0%} of {limit / 1e9:.0f} GFLOP/s",
             f"{timing.peak_bytes / 1e9:.2f}",
         )
 
@@ -129,7 +122,7 @@ def scaling() -> None:
 
 
 def main(_argv: Sequence[str]) -> None:
-    parts = {"steps": steps, "commands": commands, "scaling": scaling}
+    parts = {part.__name__: part for part in (steps, commands, scaling, large_scene, many_jobs)}
     if not set(PARTS.value) <= set(parts):
         raise app.UsageError(f"--parts takes {', '.join(parts)}.")
     for name in PARTS.value:

@@ -11,7 +11,7 @@ from absl import flags
 from feature_export.cache import FeatureCache
 from pltd_jax.cli import shared_flags
 from pltd_jax.cli.parsing import say
-from pltd_jax.cli.shared_flags import declare, numbers
+from pltd_jax.cli.shared_flags import declare, numbers, optional_path
 from pltd_jax.errors import InputError
 from pltd_jax.fitting.optimizers import OPTIMIZERS
 from pltd_jax.masks import PATTERNS
@@ -40,6 +40,7 @@ def define(values: flags.FlagValues) -> None:
         declare(values, flags.DEFINE_list, name, default, text)
     for definer, name, default, text in (
         (flags.DEFINE_string, "workdir", None, "Where results and checkpoints go."),
+        (flags.DEFINE_string, "data_dir", None, "The folder that --images are relative to."),
         (flags.DEFINE_bool, "dry_run", False, "Only list the jobs, batches and memory."),
         (flags.DEFINE_float, "checkpoint_seconds", 30, "How often a running batch is saved."),
         (flags.DEFINE_string, "coordinator", None, "For several machines: process 0's HOST:PORT."),
@@ -85,8 +86,9 @@ def grid_from(values: flags.FlagValues) -> Grid:
     if not names("images") or not names("sampling_rates"):
         raise InputError("give clean files with --images=A,B and rates with --sampling_rates=0.1.")
     settings = shared_flags.assignments(values)
+    data_dir = optional_path(values.data_dir) or Path()
     return Grid(
-        images=names("images"),
+        images=[data_dir / Path(name).expanduser() for name in names("images")],
         sampling_rates=numbers("sampling_rates", values.sampling_rates, float),
         patterns=names("patterns"),
         methods=names("methods"),

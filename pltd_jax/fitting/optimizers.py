@@ -34,12 +34,12 @@ OPTIMIZERS = {
     for optimizer in (
         Optimizer("adam", "optax:adam", 1e-2, takes_b2=True),
         Optimizer("adamw", "optax:adamw", 1e-2, takes_b2=True),
-        Optimizer("sgd", f"{_RECIPES}:sgd", 0.3),
-        Optimizer("lion", "optax:lion", 1e-3),
+        Optimizer("sgd", f"{_RECIPES}:sgd", 1.0),
+        Optimizer("lion", "optax:lion", 2e-3),
         Optimizer("adan", "optax:adan", 2e-2),
-        Optimizer("muon", f"{_RECIPES}:muon", 3e-3, takes_b2=True),
+        Optimizer("muon", f"{_RECIPES}:muon", 5e-3, takes_b2=True),
         Optimizer(
-            "schedule_free", f"{_RECIPES}:schedule_free", 2e-2, takes_b2=True, scheduled=False
+            "schedule_free", f"{_RECIPES}:schedule_free", 1e-2, takes_b2=True, scheduled=False
         ),
         Optimizer("prodigy", "optax.contrib:prodigy", 1.0),
         Optimizer("ademamix", "optax.contrib:ademamix", 1e-2, takes_b2=True),

@@ -28,9 +28,11 @@ class Gaussian(Fill):
 
 def smooth_fill(centred: Cube, observed: CubeMask) -> Cube:
     """Fills the gaps of an image whose bands have a mean near zero."""
+    from scipy import fft
+
     planes = np.ascontiguousarray(np.moveaxis(np.where(observed, centred, 0), 2, 0))
     gaps = np.ascontiguousarray(np.moveaxis(~observed, 2, 0))
-    with one_blas_thread():
+    with one_blas_thread(), fft.set_workers(-1):
         planes = _most_probable(planes, gaps, np.eye(len(planes)))
         for _ in range(ROUNDS - 1):
             planes = _most_probable(planes, gaps, _band_covariance(planes))

@@ -15,7 +15,13 @@ from pltd_jax.observation import Observation
 from pltd_jax.sweep.folder import WorkFolder
 
 STEPS = 12
-SMALL = {"dtr": {"width": 4}, "hlrtf": {"expand": 2}, "s2ntnn": {"expand": 2}}
+SMALL = {
+    "dtr": {"width": 4},
+    "hlrtf": {"expand": 2},
+    "s2ntnn": {"expand": 2},
+    # From their usual first penalty, these would still be all zeros after so few steps.
+    **{name: {"penalty": 0.5} for name in ("tnn", "mttd", "tctv")},
+}
 
 
 @pytest.fixture(scope="module")

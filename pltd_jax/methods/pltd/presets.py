@@ -55,7 +55,7 @@ def fast(observation: Observation) -> PltdConfig:
         band_floor=3e-5 * few,
         fill_residual=True,
         # The two err differently, and the denser the samples, the more the linear one is worth.
-        fill_share=min(0.55, 0.05 + seen_beside / max(1, bands - 1)),
+        fill_share=min(0.55, 0.05 + seen_beside / (bands - 1)) if seen_beside else 0.0,
     )
 
 
