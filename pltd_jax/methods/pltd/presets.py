@@ -29,6 +29,8 @@ def fast(observation: Observation) -> PltdConfig:
     seen_beside = company(observation)
     need = min(1.0, 0.3 / max(seen_beside, 1e-6))
     few = min(1.0, 3 / bands)
+    # Many bands explain a gap outright. Three never do, so their priors fade more slowly.
+    prior = need ** (1.7 - 1.2 * few**2)
     channels = min(64, 8 * round(3 * few**-0.3))
     scattered_in_spectra = bands > 16 and observation.data.ndim == 3 and seen_beside > 0
     return PltdConfig(
@@ -49,9 +51,9 @@ def fast(observation: Observation) -> PltdConfig:
         widths=(channels,) * 3,
         spectral_rank=16 if bands > 16 else None,
         centred=True,
-        edge_weight=1e-3 * few**0.8 * need**1.7,
+        edge_weight=1e-3 * few**0.8 * prior,
         edge_floor=1e-4 * few,
-        band_weight=7e-4 * need**1.7,
+        band_weight=7e-4 * prior,
         band_floor=3e-5 * few,
         fill_residual=True,
         # The two err differently, and the denser the samples, the more the linear one is worth.
