@@ -2,7 +2,7 @@
 
 usage: python -m experiments.speed [--parts=steps,commands,scaling] [--size=256] [--repeats=5]
 
-About 10 minutes on two CPU cores. Each measurement is a process of its own, on a GPU if there is
+About 15 minutes on two CPU cores. Each measurement is a process of its own, on a GPU if there is
 one. Run nothing else meanwhile.
 """
 
@@ -20,6 +20,8 @@ from experiments.speed.endurance import large_scene, many_jobs
 from experiments.speed.measure import Timing, command, steps_of
 from experiments.speed.workload import paper_flops, photograph
 from pltd_jax import draw_mask
+from pltd_jax.scenes.scene import Scene
+from pltd_jax.scenes.tiles import tiles_with_gaps
 
 PARTS = flags.DEFINE_list("parts", "steps,commands,scaling", "Also large_scene and many_jobs.")
 SIZE = flags.DEFINE_integer("size", 256, "The side of the images.")
@@ -103,13 +105,15 @@ def commands() -> None:
 
 
 def scaling() -> None:
-    size = SIZE.value
+    size, larger = SIZE.value, round(SIZE.value * 10**0.5)
+    tiles = list(tiles_with_gaps(Scene(np.ma.masked_greater(photograph(larger), 0.5))))
     cases: dict[str, dict[str, object]] = {
         "one job": {},
         f"{JOBS} jobs, batched as the device suits": {"jobs": JOBS},
         f"{JOBS} jobs in one batch": {"jobs": JOBS, "batch_size": JOBS},
         "mixed precision": {"mixed_precision": True},
-        "10 times the pixels, untiled": {"size": round(size * 10**0.5)},
+        "10 times the pixels, untiled": {"size": larger},
+        f"10 times the pixels, one of {len(tiles)} tiles": {"size": tiles[0].window[0].stop},
     }
     heading(f"`fast`, {size}x{size}x3", "ms a step and job", "ratio", "compile, s", "peak GB")
     alone = None
