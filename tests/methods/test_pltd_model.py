@@ -4,6 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from pltd_jax import draw_mask
 from pltd_jax.fitting.algorithm import Sample
 from pltd_jax.fitting.convolution import reference
 from pltd_jax.fitting.transformations import FACTORS
@@ -112,3 +113,13 @@ def test_fast_has_one_structure_for_all_rates_and_weaker_priors_for_denser_sampl
     sparse, dense = (presets.fast(Observation.of(draws, draws < rate)) for rate in (0.02, 0.3))
     assert sparse.structure() == dense.structure()
     assert sparse.edge_weight > dense.edge_weight > 0
+
+
+@pytest.mark.parametrize(
+    ("pattern", "rate", "factor"),
+    [("random", 0.02, 1), ("tube", 0.2, 1), ("text", 0.9, 1), ("holes", 0.9, 10)],
+)
+def test_only_wide_gaps_strengthen_the_edge_prior(pattern, rate, factor):
+    observed = draw_mask(pattern, (320, 320, 3), rate)
+    config = presets.fast(Observation.of(observed * 1.0, observed))
+    assert config.edge_weight == pytest.approx(1e-3 * factor)

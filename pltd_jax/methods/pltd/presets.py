@@ -31,6 +31,8 @@ def fast(observation: Observation) -> PltdConfig:
     few = min(1.0, 3 / bands)
     # Many bands explain a gap outright. Three never do, so their priors fade more slowly.
     prior = need ** (1.7 - 1.2 * few**2)
+    # Deep in a hole nothing but the edge prior holds the fit.
+    wide = min(10.0, max(1.0, clumping(observation) / 1.4) ** 2.5)
     channels = min(64, 8 * round(3 * few**-0.3))
     scattered_in_spectra = bands > 16 and observation.data.ndim == 3 and seen_beside > 0
     return PltdConfig(
@@ -51,8 +53,8 @@ def fast(observation: Observation) -> PltdConfig:
         widths=(channels,) * 3,
         spectral_rank=16 if bands > 16 else None,
         centred=True,
-        edge_weight=1e-3 * few**0.8 * prior,
-        edge_floor=1e-4 * few,
+        edge_weight=1e-3 * few**0.8 * prior * wide,
+        edge_floor=1e-4 * few * wide**1.5,
         band_weight=7e-4 * prior,
         band_floor=3e-5 * few,
         fill_residual=True,
@@ -66,3 +68,14 @@ def company(observation: Observation) -> float:
     seen = observation.observed.sum(axis=2)
     gaps = observation.shape[2] - seen
     return float(np.average(seen, weights=gaps)) if gaps.any() else 0.0
+
+
+def clumping(observation: Observation) -> float:
+    """How far an empty pixel is from an observed one, over how far scattered ones would be."""
+    from scipy import ndimage
+
+    empty = ~observation.observed.any(axis=2)
+    if not empty.any():
+        return 0.0
+    scattered = max(1.0, 0.5 / np.sqrt(1 - empty.mean()))
+    return float(ndimage.distance_transform_edt(empty)[empty].mean() / scattered)
