@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
-from absl import app, flags
+from absl import app, flags, logging
 from rasterio.fill import fillnodata
 from skimage.restoration import inpaint_biharmonic
 
@@ -53,6 +53,7 @@ def read_scaled(path: str, bands: int) -> Cube:
 
 def main(_argv: Sequence[str]) -> None:
     tune_process(None)
+    logging.set_verbosity(logging.WARNING)
     heading("PSNR on the hidden entries", *FILLERS)
     if LANDSAT.value:
         scene = read_scaled(LANDSAT.value, REFLECTANCE_BANDS)

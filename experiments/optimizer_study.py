@@ -3,7 +3,7 @@
 usage: python -m experiments.optimizer_study --images=A.png,B.png --workdir=runs/optimizers
 
 Fits the middle of each image from 15 % of its entries, with three masks, and prints the table of
-docs/sweeps.md. About 6 minutes on two CPU cores for two images.
+docs/results.md. About 6 minutes on two CPU cores for two images.
 """
 
 import math
@@ -11,7 +11,7 @@ import statistics
 from collections.abc import Sequence
 from pathlib import Path
 
-from absl import app, flags
+from absl import app, flags, logging
 
 from experiments import markdown
 from pltd_jax import Grid, formats, run_sweep
@@ -55,6 +55,7 @@ def time_to_goal(cell: Cell, goals: dict[tuple[str, int], float]) -> tuple[str, 
 
 def main(_argv: Sequence[str]) -> None:
     tune_process(None)
+    logging.set_verbosity(logging.WARNING)
     goals = {(row["image"], row["seed"]): row["psnr"] for row in sweep(methods=["gaussian"])}
     print(f"The goal is the gaussian fill's PSNR, {statistics.fmean(goals.values()):.2f} dB.")
     markdown.heading("optimizer", "default rate", "dB at 1/3", "at 1", "at 3", "steps", "seconds")

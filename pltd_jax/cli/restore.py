@@ -74,10 +74,11 @@ def run(values: flags.FlagValues, inputs: list[Path]) -> int:
     if not inputs or not values.output:
         raise InputError("give a file to repair and where to put it: pltd restore IN --output=OUT.")
     tasks: dict[Repair, Task] = {}
-    for source, output in zip(inputs, _outputs(inputs, values.output), strict=True):
+    outputs = _outputs(inputs, values.output)
+    for source, output in zip(inputs, outputs, strict=True):
         with _skipping_if_bad(source):
             scene, raster = open_scene(source, damage)
-            preview = output.with_name(f"{output.stem}.preview.png") if values.preview else None
+            preview = _preview_of(output, outputs) if values.preview else None
             for path in filter(None, (output, preview)):
                 check_destination(path, [*inputs, *damage.masks])
             warnings = formats.check_writable(output, raster)
@@ -132,6 +133,11 @@ def _outputs(inputs: list[Path], output: str) -> list[Path]:
     if len(set(outputs)) < len(outputs):
         raise InputError("two inputs have the same name, so one output would replace the other.")
     return outputs
+
+
+def _preview_of(output: Path, outputs: list[Path]) -> Path:
+    namesakes = any(other.stem == output.stem and other != output for other in outputs)
+    return output.with_name(f"{output.name if namesakes else output.stem}.preview.png")
 
 
 @contextmanager

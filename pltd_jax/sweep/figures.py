@@ -29,7 +29,7 @@ def line_colours(count: int) -> list[str]:
 def curves(folder: WorkFolder, lines: Mapping[str, Cell], colours: Mapping[str, str]) -> str:
     """One line for each seed. The legend is the page's, so no user's text passes through here."""
     figure = Figure(figsize=(13, 2.9))
-    figure.subplots_adjust(left=0.05, right=0.99, bottom=0.17, top=0.97, wspace=0.28)
+    figure.subplots_adjust(left=0.05, right=0.99, bottom=0.17, top=0.97, wspace=0.4)
     seeds = [
         (colours[name], folder.record(row["job"])["curve"])
         for name, cell in lines.items()

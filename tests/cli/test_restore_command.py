@@ -67,6 +67,13 @@ def test_preview_and_score(pltd, photo, observed):
     assert pltd("score", "clean.npy", "result.npy").stdout.startswith("PSNR 20.00 dB, SSIM 0.0099")
 
 
+def test_inputs_that_differ_only_in_suffix_get_a_preview_each(pltd, photo, observed, tmp_path):
+    np.save("in.npy", photo)
+    pltd("restore", "in.png", "in.npy", "--missing=missing.png", "--output=out", "--preview", FILL)
+    previews = {path.name for path in tmp_path.glob("out/*.preview.png")}
+    assert previews == {"in.png.preview.png", "in.npy.preview.png"}
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
