@@ -11,7 +11,7 @@ from feature_export.cache import FeatureCache
 from pltd_jax.errors import InputError
 from pltd_jax.gaps import check_image, mask_for
 from pltd_jax.jobs import Result
-from pltd_jax.scenes.repair import Choices, Repair
+from pltd_jax.scenes.repair import Choices, Repair, default_preset
 from pltd_jax.scenes.scene import Scene
 from pltd_jax.scenes.schedule import fit_tiles
 from pltd_jax.scenes.store import TileStore
@@ -25,12 +25,15 @@ def restore(
     outside: ArrayLike | None = None,
     nodata: float | None = None,
     method: str = "pltd",
-    preset: str = "fast",
+    preset: str | None = None,
     backbone: str | Path | None = None,
     steps: int | None = None,
     optimizer: object = None,
     learning_rate: float | None = None,
     settings: Mapping[str, object] | None = None,
+    time_budget: float | None = None,
+    denoise: bool = False,
+    uncertainty: bool = False,
     seed: int = 0,
     tile_size: int | None = None,
     cache_dir: str | Path | None = None,
@@ -45,13 +48,17 @@ def restore(
         outside: nonzero where an entry is neither to be filled nor used; shaped likewise.
         nodata: a value that marks gaps. No filled entry takes it.
         method: a name that `pltd restore --help` lists.
-        preset: `fast`, or `paper` for the published settings.
+        preset: `fast`; `best`, which tunes itself and estimates its error; or `paper` for the
+            published settings. By default `fast`, unless an option that needs `best` is given.
         backbone: a published name or a folder, in place of the preset's.
         steps: in place of the preset's.
         optimizer: a name, `module:function`, a function from a learning-rate schedule to an Optax
             transformation, or such a transformation.
         learning_rate: in place of the optimizer's default.
         settings: any further fields of the method's config, by name.
+        time_budget: the seconds that `best` may spend on fitting, per image.
+        denoise: whether `best` is to replace the observed entries with its estimates too.
+        uncertainty: whether `best` is to return each entry's standard error.
         seed: of the fit's starting values.
         tile_size: the longest side that is fitted in one piece.
         cache_dir: where features are kept; by default the user's cache folder.
@@ -73,6 +80,9 @@ def restore(
         optimizer=optimizer,
         learning_rate=learning_rate,
         settings=settings,
+        time_budget=time_budget,
+        denoise=denoise,
+        uncertainty=uncertainty,
         seed=seed,
         tile_size=tile_size,
         cache_dir=cache_dir,
@@ -87,12 +97,15 @@ def restore_many(
     outside: Sequence[ArrayLike | None] | None = None,
     nodata: float | None = None,
     method: str = "pltd",
-    preset: str = "fast",
+    preset: str | None = None,
     backbone: str | Path | None = None,
     steps: int | None = None,
     optimizer: object = None,
     learning_rate: float | None = None,
     settings: Mapping[str, object] | None = None,
+    time_budget: float | None = None,
+    denoise: bool = False,
+    uncertainty: bool = False,
     seed: int = 0,
     tile_size: int | None = None,
     batch_size: int | None = None,
@@ -109,9 +122,13 @@ def restore_many(
         "steps": steps,
         "optimizer": optimizer,
         "learning_rate": learning_rate,
+        "time_budget": time_budget,
     }
     given = {name: value for name, value in named.items() if value is not None}
-    choices = Choices(method, preset, {**(settings or {}), **given}, seed, tile_size)
+    if preset is None:
+        preset = default_preset(time_budget, denoise, uncertainty)
+    settings = {**(settings or {}), **given}
+    choices = Choices(method, preset, settings, seed, tile_size, denoise, uncertainty)
     masks = [[None] * len(data) if each is None else each for each in (observed, outside)]
     if any(len(each) != len(data) for each in masks):
         raise InputError(f"there are {len(data)} images, so give {len(data)} masks, or None.")

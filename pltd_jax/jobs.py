@@ -1,26 +1,24 @@
 """From a user's choices to checked jobs, and from a finished run to results."""
 
-import math
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 
 from pltd_jax.config import Config
 from pltd_jax.errors import InputError, require_known
-from pltd_jax.fitting.batching import Kind
-from pltd_jax.fitting.run import Run
+from pltd_jax.fitting.run import Run, diverged
 from pltd_jax.latents import Guide
 from pltd_jax.methods import PRESETS, find_method
 from pltd_jax.methods.base import Job
 from pltd_jax.observation import Observation
-from pltd_jax.shapes import Cube, Curve, Image
+from pltd_jax.shapes import Curve, Image
+from pltd_jax.trust import ErrorEstimate
 
 # These have flags of their own, and a method that has no use for one ignores it.
-SHARED_SETTINGS = ("backbone", "steps", "optimizer", "learning_rate", "guide_bands")
-SETTLING_STEPS = 50  # before these are over, a sound fit may still overshoot
+SHARED_SETTINGS = ("backbone", "steps", "optimizer", "learning_rate", "guide_bands", "time_budget")
 
 
 @dataclass(frozen=True)
@@ -36,6 +34,10 @@ class Result:
     config: Config
     parameters: int
     seconds: float  # its share of its batch's fitting time
+    # From the `best` preset only
+    error: ErrorEstimate | None = None  # what it expects of itself on the gaps
+    uncertainty: Image | None = None  # if asked for: each entry's standard error, as float32
+    tuning: tuple[Mapping[str, Any], ...] = ()  # what each tile's trial chose
 
 
 def check_choices(method: str, preset: str, settings: Mapping[str, object], seed: int) -> None:
@@ -44,10 +46,17 @@ def check_choices(method: str, preset: str, settings: Mapping[str, object], seed
     require_known("preset", preset, PRESETS)
     if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**32:
         raise InputError(f"the seed must be a whole number from 0 to 2^32 - 1, not {seed}.")
+    if settings.get("time_budget") is not None:
+        require_best("time_budget", method, preset)
     for name, value in applicable(method, settings).items():
         if not config_type.names():
             raise InputError(f"method '{method}' has no settings, so '{name}' does not apply.")
         config_type.parse(name, value)
+
+
+def require_best(option: str, method: str, preset: str) -> None:
+    if preset != "best" or preset not in find_method(method).presets:
+        raise InputError(f"{option} needs the method pltd with the preset best.")
 
 
 def applicable(method: str, settings: Mapping[str, object]) -> dict[str, object]:
@@ -71,25 +80,22 @@ def plan_job(
     return job
 
 
-def kind_of(job: Job[Any]) -> Kind:
-    method, (height, width, bands) = find_method(job.method), job.observation.shape
-    structure = job.method, job.observation.data.shape, bands, job.config.structure()
-    return Kind(
-        structure, 4 * height * width * method.floats_per_pixel(job.config, bands), method.batched
-    )
-
-
 def guides_of(jobs: Iterable[Job[Any]]) -> Iterator[Guide]:
-    return (guide for job in jobs if (guide := find_method(job.method).guide(job)))
+    return (guide for job in jobs for guide in find_method(job.method).guides(job))
 
 
 def results_of(jobs: Sequence[Job[Any]], run: Run) -> Iterator[Result]:
-    for job, estimate, history in zip(jobs, run.estimates(), run.histories(), strict=True):
+    outcomes = zip(jobs, run.estimates(), run.histories(), run.assessments(), strict=True)
+    for job, estimate, history, assessment in outcomes:
         started, image = time.perf_counter(), None
-        if not _diverged(estimate, history):
+        if not diverged(estimate, history):
             image = job.observation.completed(find_method(job.method).finish(job, estimate))
         seconds = run.seconds / len(jobs) + time.perf_counter() - started
-        yield result_for(job, image, history, run.parameters, seconds)
+        result = result_for(job, image, history, run.parameters, seconds)
+        if assessment and image is not None:
+            uncertainty = job.observation.deviations(assessment.deviations)
+            result = replace(result, uncertainty=uncertainty, tuning=(assessment.chosen,))
+        yield result
 
 
 def result_for(
@@ -107,11 +113,3 @@ def result_for(
         parameters=parameters,
         seconds=seconds,
     )
-
-
-def _diverged(estimate: Cube, history: Curve) -> bool:
-    """Whether a fit is not finite, lies far outside the data, or ended worse than it began."""
-    if not (np.isfinite(history).all() and math.isfinite(size := float(np.abs(estimate).mean()))):
-        return True
-    worse = len(history) >= SETTLING_STEPS and history[-1] > history[0] + 1e-3
-    return bool(worse or size > 100)

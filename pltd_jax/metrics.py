@@ -56,7 +56,7 @@ def check_peak(peak: float | None) -> None:
         raise InputError(f"the peak must be a positive number, not {peak}.")
 
 
-def _default_peak(image: Image) -> float:
+def default_peak(image: Image) -> float:
     if image.dtype.kind in "iu":
         return float(np.iinfo(image.dtype).max)
     return max(1.0, float(np.abs(image).max()))
@@ -77,8 +77,8 @@ def _pair(reference: Image, result: Image, peak: float | None, where: ArrayLike 
     # An 8-bit picture and its 16-bit copy are the same picture; otherwise the units are shared.
     own_depths = {clean.dtype.name, restored.dtype.name} == {"uint8", "uint16"}
     return _Pair(
-        clean / np.float64(peak or _default_peak(clean)),
-        restored / np.float64(peak or _default_peak(restored if own_depths else clean)),
+        clean / np.float64(peak or default_peak(clean)),
+        restored / np.float64(peak or default_peak(restored if own_depths else clean)),
         scored,
     )
 

@@ -25,12 +25,21 @@ class Observation:
 
     data: Image
     known: ImageMask
+    outside: ImageMask | None = None  # unknown entries that nobody wants filled
+    noisy: bool = False  # the known entries are to be estimated too
 
     @classmethod
-    def of(cls, data: Image, known: ImageMask) -> "Observation":
+    def of(
+        cls, data: Image, known: ImageMask, outside: ImageMask | None = None, noisy: bool = False
+    ) -> "Observation":
         cleaned = np.array(np.ma.getdata(data), order="C")
         cleaned[~known] = 0
-        return cls(cleaned, np.ascontiguousarray(known))
+        return cls(cleaned, np.ascontiguousarray(known), outside, noisy)
+
+    def without(self, hidden: CubeMask) -> "Observation":
+        known = self.known.reshape(*hidden.shape[:2], -1).copy()
+        known[..., self.live_bands] &= ~hidden
+        return self.of(self.data, known.reshape(self.known.shape), self.outside, self.noisy)
 
     @cached_property
     def live_bands(self) -> Bool[np.ndarray, " all_bands"]:
@@ -40,6 +49,10 @@ class Observation:
     @cached_property
     def observed(self) -> CubeMask:
         return self._live(self.known)
+
+    @property
+    def gaps(self) -> CubeMask:
+        return ~self.observed if self.outside is None else ~self._live(self.known | self.outside)
 
     @cached_property
     def values(self) -> Cube:
@@ -65,12 +78,29 @@ class Observation:
     def completed(self, estimate: Cube) -> Image:
         """The data with its gaps taken from `estimate`, in its own shape, type and units."""
         low, span = self._scaling
-        bands = np.zeros((*self.shape[:2], self.live_bands.size))
-        bands[..., self.live_bands] = np.where(self.observed, self.values, estimate) * span + low
-        wanted = self._with_dead_bands(bands.reshape(self.data.shape))[~self.known]
-        image = self.data.copy()
-        image[~self.known] = self._representable(wanted)
+        if not self.noisy:
+            estimate = np.where(self.observed, self.values, estimate)
+        image, wanted = self.data.copy(), ~self.known | self.noisy
+        image[wanted] = self._representable(self._as_image(estimate * span + low)[wanted])
         return image
+
+    def deviations(self, scaled: Cube) -> Image:
+        """Standard errors in the data's shape and units."""
+        image = self._as_image(scaled * self.spans)
+        if not self.live_bands.all():  # nothing can test those, so they get the data's own spread
+            spread = np.nanstd(np.where(self.known, self.data, np.nan))
+            image.reshape(*self.shape[:2], -1)[..., ~self.live_bands] = spread
+        return image.astype(np.float32)
+
+    @property
+    def spans(self) -> Float64[np.ndarray, " bands"]:
+        """What 1 in `values` stands for."""
+        return self._scaling[1]
+
+    def _as_image(self, cube: Float64[np.ndarray, "height width bands"]) -> Image:
+        bands = np.zeros((*self.shape[:2], self.live_bands.size))
+        bands[..., self.live_bands] = cube
+        return np.ascontiguousarray(self._with_dead_bands(bands.reshape(self.data.shape)))
 
     def _live(self, array: Image) -> Image:
         return np.compress(self.live_bands, array.reshape(*array.shape[:2], -1), axis=2)

@@ -14,6 +14,7 @@ ImageMask = Bool[np.ndarray, "height width *rest"]
 Cube = Float32[np.ndarray, "height width bands"]
 CubeMask = Bool[np.ndarray, "height width bands"]
 Curve = Float32[np.ndarray, " steps"]
+Noise = Float32[np.ndarray, " bands"]  # variances, on the scale of a Cube
 Window = tuple[slice, ...]  # a slice with a start and a stop for each leading axis
 
 

@@ -11,7 +11,8 @@ from experiments.speed.workload import problem
 from pltd_jax.fitting.algorithm import Sample
 from pltd_jax.fitting.batching import form_batches
 from pltd_jax.fitting.loop import BatchedRun
-from pltd_jax.jobs import kind_of, plan_job
+from pltd_jax.jobs import plan_job
+from pltd_jax.methods import find_method
 from pltd_jax.methods.pltd.model import PltdDescent
 from pltd_jax.observation import Observation
 
@@ -34,7 +35,9 @@ def time_steps(
         BatchedRun(
             PltdDescent, [sample] * len(seeds), [job.config] * len(seeds), seeds, batch.width
         )
-        for batch in form_batches([(seed, kind_of(job)) for seed in range(jobs)], batch_size)
+        for batch in form_batches(
+            [(seed, find_method(job.method).kind(job)) for seed in range(jobs)], batch_size
+        )
         for seeds in [batch.members]
     ]
     compiling = time.perf_counter() - started

@@ -19,11 +19,12 @@ from pltd_jax.cli.parsing import say
 from pltd_jax.cli.shared_flags import declare, numbers, optional_path
 from pltd_jax.errors import InputError
 from pltd_jax.fitting.optimizers import OPTIMIZERS
+from pltd_jax.formats import error_map
 from pltd_jax.formats.raster import Raster
 from pltd_jax.methods import METHODS, PRESETS
 from pltd_jax.preview import encode_png
 from pltd_jax.scenes.files import Damage, before_and_after, check_destination, open_scene
-from pltd_jax.scenes.repair import Choices, Repair
+from pltd_jax.scenes.repair import Choices, Repair, default_preset
 from pltd_jax.scenes.schedule import fit_tiles
 from pltd_jax.scenes.store import TileStore
 
@@ -33,6 +34,7 @@ class Task(NamedTuple):
     raster: Raster
     output: Path
     preview: Path | None
+    uncertainty: Path | None
 
 
 def define(values: flags.FlagValues) -> None:
@@ -44,7 +46,7 @@ def define(values: flags.FlagValues) -> None:
         ("observed", None, "A mask that is nonzero where entries are to be kept."),
         ("outside", None, "A mask that is nonzero where entries are neither filled nor used."),
         ("method", "pltd", methods),
-        ("preset", "fast", f"One of {', '.join(PRESETS)}."),
+        ("preset", None, f"One of {', '.join(PRESETS)}. Default: fast, unless a flag needs best."),
         (
             "backbone",
             None,
@@ -61,6 +63,8 @@ def define(values: flags.FlagValues) -> None:
         (flags.DEFINE_integer, "seed", 0, "Of the fit's starting values."),
         (flags.DEFINE_integer, "tile_size", None, "The longest side fitted in one piece."),
         (flags.DEFINE_bool, "preview", False, "Also write OUTPUT.preview.png: before and after."),
+        (flags.DEFINE_bool, "uncertainty", False, "With best: also write each entry's error bar."),
+        (flags.DEFINE_bool, "denoise", False, "With best: estimate the observed entries too."),
     ):  # fmt: skip
         declare(values, definer, name, default, text)
     collar = "Whether the empty area round a scene is left alone. auto: in a mapped scene."
@@ -79,14 +83,20 @@ def run(values: flags.FlagValues, inputs: list[Path]) -> int:
         with _skipping_if_bad(source):
             scene, raster = open_scene(source, damage)
             preview = _preview_of(output, outputs) if values.preview else None
-            for path in filter(None, (output, preview)):
+            uncertainty = error_map.path_beside(output) if values.uncertainty else None
+            if uncertainty in outputs:
+                raise InputError(f"its error map would replace the output {uncertainty}.")
+            for path in filter(None, (output, preview, uncertainty)):
                 check_destination(path, [*inputs, *damage.masks])
             warnings = formats.check_writable(output, raster)
             store = TileStore(output.with_name(f".{output.name}.tiles"))
             repair = Repair(scene, choices, store)
+            if uncertainty:
+                like = error_map.raster_for(uncertainty, repair.error_mosaic(), raster)
+                formats.check_writable(uncertainty, like)
             for remark in (*repair.remarks(), *warnings):
                 say(f"{source}: {remark}")
-            tasks[repair] = Task(source, raster, output, preview)
+            tasks[repair] = Task(source, raster, output, preview, uncertainty)
     cache = FeatureCache(values.cache_dir)
     handled = 0
     for repair in fit_tiles(list(tasks), cache, values.batch_size, values.progress):
@@ -98,14 +108,17 @@ def run(values: flags.FlagValues, inputs: list[Path]) -> int:
 
 def choices_from(values: flags.FlagValues) -> Choices:
     named = {
-        name: values[name].value for name in ("backbone", "steps", "optimizer", "learning_rate")
+        name: values[name].value
+        for name in ("backbone", "steps", "optimizer", "learning_rate", "time_budget")
     }
     settings = {
         **named,
         "guide_bands": values.guide_bands or None,
         **shared_flags.assignments(values),
     }
-    return Choices(values.method, values.preset, settings, values.seed, values.tile_size)
+    wishes = values.denoise, values.uncertainty
+    preset = default_preset(values.time_budget, *wishes) if values.preset is None else values.preset
+    return Choices(values.method, preset, settings, values.seed, values.tile_size, *wishes)
 
 
 def damage_from(values: flags.FlagValues) -> Damage:
@@ -157,5 +170,10 @@ def _deliver(repair: Repair, task: Task) -> None:
     if task.preview:
         with drafted(task.preview) as draft:
             draft.write_bytes(encode_png(before_and_after(repair.scene, repair.mosaic())))
+    if task.uncertainty:
+        like = error_map.raster_for(task.uncertainty, repair.error_mosaic(), task.raster)
+        formats.write(task.uncertainty, like.data, like)
+    if error := repair.error():
+        say(f"{task.source}: estimated error on the gaps: {error}.")
     repair.store.discard()
     print(task.output, flush=True)

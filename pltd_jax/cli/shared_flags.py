@@ -33,6 +33,8 @@ def define_selection(values: flags.FlagValues) -> None:
 
 def define_fitting(values: flags.FlagValues) -> None:
     declare(values, flags.DEFINE_integer, "steps", None, "In place of the preset's.", lower_bound=1)
+    budget = "With best: the seconds to spend on fitting an image. Default: as long as it gains."
+    declare(values, flags.DEFINE_float, "time_budget", None, budget)
     declare(
         values,
         flags.DEFINE_multi_string,

@@ -86,6 +86,8 @@ def grid_from(values: flags.FlagValues) -> Grid:
     if not names("images") or not names("sampling_rates"):
         raise InputError("give clean files with --images=A,B and rates with --sampling_rates=0.1.")
     settings = shared_flags.assignments(values)
+    if values.time_budget is not None:
+        settings["time_budget"] = str(values.time_budget)
     data_dir = optional_path(values.data_dir) or Path()
     return Grid(
         images=[data_dir / Path(name).expanduser() for name in names("images")],

@@ -19,6 +19,7 @@ class Sample(NamedTuple):
     observed: Bool[Array, "height width bands"]
     band_means: Float[Array, "1 1 bands"]
     extra: Any  # whatever else the method prepared on the host, such as tokens
+    trust: Float[Array, " bands"] | None = None  # the weight of each band's values; None: 1
 
 
 class Step(NamedTuple):

@@ -43,7 +43,8 @@ class Network(nn.Module):
         observed, fitted, values = (
             jnp.moveaxis(array, 2, 0) for array in (sample.observed, image, sample.values)
         )
-        squares = jnp.sum(jnp.where(observed, fitted - values, 0) ** 2)
+        errors = jnp.where(observed, fitted - values, 0) ** 2
+        squares = jnp.sum(errors if sample.trust is None else errors * sample.trust[:, None, None])
         count = sample.observed.sum()
         divisor: dict[str, Any] = {"per_observed": count, "per_entry": image.size, "half_sum": 2}
         return squares / divisor[self.config.data_term], squares / count

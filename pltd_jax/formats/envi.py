@@ -98,6 +98,10 @@ def _new_header(path: Path, like: Raster) -> Header:
             "data ignore value": like.nodata,
             "wavelength": like.wavelengths,
             "wavelength units": like.wavelengths and "Nanometers",
+            **{
+                key: like.metadata.get(f"ENVI {key}")
+                for key in ("map info", "coordinate system string")
+            },
         }
     )
 

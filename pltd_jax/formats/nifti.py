@@ -51,7 +51,7 @@ def check(path: Path, like: Raster) -> list[str]:
 def write(path: Path, data: Windowed, like: Raster) -> None:
     stored = as_stored(data, like)
     if original := like.metadata.get("affine and NIfTI header"):
-        image = type(original)(stored, None, original.header)
+        image = type(original)(stored, None, original.header, dtype=stored.dtype)
     else:
         is_long = max(stored.shape) > LONGEST_NIFTI_1_AXIS
         version = nibabel.Nifti2Image if is_long else nibabel.Nifti1Image

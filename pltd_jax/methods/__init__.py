@@ -9,7 +9,7 @@ from pltd_jax.errors import require_known
 if TYPE_CHECKING:
     from pltd_jax.methods.base import Method
 
-PRESETS = ("fast", "paper")
+PRESETS = ("fast", "best", "paper")
 
 # name: (module:class within this package, when to choose it)
 METHODS = {

@@ -14,8 +14,10 @@ import threadpoolctl
 
 from feature_export.cache import FeatureCache
 from pltd_jax.config import Config, IterativeConfig
+from pltd_jax.fitting.batching import Kind
 from pltd_jax.fitting.run import Run
 from pltd_jax.latents import Guide
+from pltd_jax.noise import band_weights
 from pltd_jax.observation import Observation
 from pltd_jax.shapes import Cube, Curve
 
@@ -60,6 +62,16 @@ class Method(ABC, Generic[ConfigT]):
     def guide(self, job: Job[ConfigT]) -> Guide | None:
         """The tokens that the job needs, if any."""
         return None
+
+    def guides(self, job: Job[ConfigT]) -> list[Guide]:
+        """Those too of any fits that the job makes along the way."""
+        return [guide] if (guide := self.guide(job)) else []
+
+    def kind(self, job: Job[ConfigT]) -> Kind:
+        height, width, bands = job.observation.shape
+        structure = job.method, job.observation.data.shape, bands, job.config.structure()
+        memory = 4 * height * width * self.floats_per_pixel(job.config, bands)
+        return Kind(structure, memory, self.batched)
 
     def finish(self, job: Job[ConfigT], estimate: Cube) -> Cube:
         """A last step on the host, for an estimate that is sound."""
@@ -138,7 +150,8 @@ class Iterative(Method[IterativeT]):
         def sample(job: Job[IterativeT]) -> Sample:
             seen = job.observation
             arrays: tuple[Any, Any, Any] = seen.values, seen.observed, seen.band_means
-            return Sample(*arrays, self.extra(job, cache))
+            trust: Any = band_weights(seen) if seen.noisy else None
+            return Sample(*arrays, self.extra(job, cache), trust)
 
         configs, seeds = [job.config for job in jobs], [job.seed for job in jobs]
         return BatchedRun(self.algorithm(), [sample(job) for job in jobs], configs, seeds, width)

@@ -33,7 +33,7 @@ class Mosaic:
         scene = self.scene
         window = (*area, *(slice(0, size) for size in scene.shape[2:]))
         wanted = scene.patch(window).wanted
-        blended = self._blend(window, wanted)
+        blended = _blend(self.tiles, self.restored_tile, window, wanted)
         filled = _off_nodata(nearest_of_type(blended, self.dtype), blended, scene.nodata)
         image = scene.data[area].copy()
         bands = np.s_[:, :, scene.active_bands] if scene.kept_bands else ...
@@ -42,18 +42,50 @@ class Mosaic:
         image[bands] = restored
         return image
 
-    def _blend(self, window: Window, wanted: np.ndarray) -> np.ndarray:
-        mean, total = np.zeros(wanted.shape), np.zeros(wanted.shape)
-        for index, tile in enumerate(self.tiles):
-            shared = tuple(map(_intersection, window, tile.window))
-            if all(span.start < span.stop for span in shared):
-                here = _within(shared, window)
-                weight = blend_weights(tile.window)[_within(shared, tile.window)]
-                values = self.restored_tile(index)[_within(shared, tile.context)]
-                # A running mean, which is exact where one tile stands alone.
-                total[here] += weight
-                mean[here] += (values - mean[here]) * (weight / total[here])
-        return mean[wanted]
+
+@dataclass(frozen=True)
+class ErrorMosaic:
+    """The standard errors of a Mosaic: zero wherever that is the scene's own data."""
+
+    scene: Scene
+    tiles: Sequence[Tile]
+    tile_deviations: Callable[[int], Image]
+    dtype = np.dtype(np.float32)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.scene.data.shape
+
+    def __getitem__(self, area: tuple[slice, slice], /) -> Image:
+        active = self.of_active_bands(area)
+        if not self.scene.kept_bands:
+            return active
+        image = np.zeros((*active.shape[:2], *self.shape[2:]), self.dtype)
+        image[:, :, self.scene.active_bands] = active
+        return image
+
+    def of_active_bands(self, area: tuple[slice, slice]) -> Image:
+        window = (*area, *(slice(0, size) for size in self.scene.shape[2:]))
+        wanted = self.scene.patch(window).wanted
+        deviations = np.zeros(wanted.shape, self.dtype)
+        deviations[wanted] = _blend(self.tiles, self.tile_deviations, window, wanted)
+        return deviations
+
+
+def _blend(
+    tiles: Sequence[Tile], values_of: Callable[[int], Image], window: Window, wanted: np.ndarray
+) -> np.ndarray:
+    mean, total = np.zeros(wanted.shape), np.zeros(wanted.shape)
+    for index, tile in enumerate(tiles):
+        shared = tuple(map(_intersection, window, tile.window))
+        if all(span.start < span.stop for span in shared):
+            here = _within(shared, window)
+            weight = blend_weights(tile.window)[_within(shared, tile.window)]
+            values = values_of(index)[_within(shared, tile.context)]
+            # A running mean, which is exact where one tile stands alone.
+            total[here] += weight
+            mean[here] += (values - mean[here]) * (weight / total[here])
+    return mean[wanted]
 
 
 def _intersection(first: slice, second: slice) -> slice:

@@ -19,7 +19,8 @@ class Patch(NamedTuple):
 
     data: Image
     known: ImageMask
-    wanted: ImageMask  # the gaps to fill
+    gaps: ImageMask  # the entries to fill
+    wanted: ImageMask  # those to estimate: of a noisy scene, the known ones too
 
 
 class Census(NamedTuple):
@@ -38,6 +39,7 @@ class Scene:
     kept_bands: tuple[int, ...] = ()  # copied through; counted from 1
     wavelengths: tuple[float, ...] | None = None  # nanometres
     volume: bool = False  # the third axis is space, not a spectrum
+    noisy: bool = False  # the observed entries are to be denoised
 
     def __post_init__(self) -> None:
         check_image(self.data)
@@ -73,7 +75,7 @@ class Scene:
         gaps, live = 0, np.zeros(self.shape[2:], bool)
         for strip in strips(self.shape):
             patch = self.patch(strip)
-            gaps, live = gaps + int(patch.wanted.sum()), live | patch.known.any(axis=(0, 1))
+            gaps, live = gaps + int(patch.gaps.sum()), live | patch.known.any(axis=(0, 1))
         if not live.any():
             raise InputError(
                 "no entry is observed, so there is nothing to learn from. "
@@ -101,7 +103,12 @@ class Scene:
         if self.observed is not None:
             known &= self.observed[area]
         inside = True if self.outside is None else ~self.outside[area]
-        arrays = [np.ma.getdata(data), known & inside, ~known & inside]
+        arrays = [
+            np.ma.getdata(data),
+            known & inside,
+            ~known & inside,
+            (~known | self.noisy) & inside,
+        ]
         if self.kept_bands:
             arrays = [array[:, :, self.active_bands] for array in arrays]
         return Patch(*(array[:, :, *window[2:]] for array in arrays))

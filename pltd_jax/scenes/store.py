@@ -17,6 +17,8 @@ class RestoredTile(NamedTuple):
     history: Curve
     parameters: int
     seconds: float
+    tuning: str = "[]"  # JSON
+    deviations: Image = np.zeros(0, np.float32)  # empty unless the fit tuned itself
 
 
 class TileStore:
@@ -33,9 +35,10 @@ class TileStore:
         if not self._folder:
             return self._held[key]
         with np.load(self._path(key), allow_pickle=False) as saved:
-            return RestoredTile(
-                saved["image"], saved["history"], int(saved["parameters"]), float(saved["seconds"])
-            )
+            fields = {
+                name: saved[name] if saved[name].ndim else saved[name].item() for name in saved
+            }
+            return RestoredTile(**fields)
 
     def __setitem__(self, key: str, tile: RestoredTile) -> None:
         if not self._folder:

@@ -90,6 +90,8 @@ class Grid:
                 "steps": [self.steps],
                 **{name: axis for name, axis in self.settings.items() if name in _fields(method)},
             }
+            if preset != "best" and "best" in self.presets:
+                axes.pop("time_budget", None)
             for values in itertools.product(*axes.values()):
                 yield Variant(method, preset, dict(zip(axes, values, strict=True)))
 

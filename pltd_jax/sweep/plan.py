@@ -8,7 +8,7 @@ from pltd_jax.config import DescentConfig
 from pltd_jax.errors import InputError
 from pltd_jax.fitting.batching import Kind, check_memory
 from pltd_jax.fitting.optimizers import Optimizer
-from pltd_jax.jobs import kind_of, plan_job
+from pltd_jax.jobs import plan_job
 from pltd_jax.methods import find_method
 from pltd_jax.methods.base import Job
 from pltd_jax.sweep.grid import Case, Grid, Variant
@@ -56,6 +56,6 @@ class Plan:
                     f"two optimizers are called '{optimizer.name}'; "
                     "name each with pltd_jax.Optimizer(name, function)."
                 )
-        check_memory(kind := kind_of(job))
+        check_memory(kind := find_method(job.method).kind(job))
         identity = digest(*case, job.method, job.preset, sorted(changes.items()))[:16]
         return Planned(identity, case, variant, changes, kind)

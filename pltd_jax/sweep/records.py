@@ -5,17 +5,21 @@ import platform
 from importlib import metadata
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from pltd_jax.jobs import Result
-from pltd_jax.metrics import score
+from pltd_jax.metrics import default_peak, psnr, score
+from pltd_jax.shapes import Image, ImageMask
 from pltd_jax.sweep.images import Truth
 from pltd_jax.sweep.plan import Planned
+from pltd_jax.trust import NINETY_PERCENT, error_estimate
 
 Row = dict[str, Any]
 
 COLUMNS = (
     *("image", "pattern", "sampling_rate", "method", "preset", "backbone", "optimizer"),
     *("learning_rate", "settings", "seed", "steps", "psnr", "ssim", "sam", "parameters"),
-    *("seconds", "status", "device", "job"),
+    *("estimated_gap_psnr", "gap_psnr", "coverage", "seconds", "status", "device", "job"),
 )
 
 
@@ -28,7 +32,14 @@ class Point(NamedTuple):
     psnr: float
 
 
-def row_of(planned: Planned, result: Result, truth: Truth, peak: float | None, device: str) -> Row:
+def row_of(
+    planned: Planned,
+    result: Result,
+    truth: Truth,
+    known: ImageMask,
+    peak: float | None,
+    device: str,
+) -> Row:
     config = result.config.as_json()
     further = (name for name in planned.changes if name in planned.variant.settings)
     row = {
@@ -52,7 +63,21 @@ def row_of(planned: Planned, result: Result, truth: Truth, peak: float | None, d
     }
     if result.image is not None:
         row |= vars(score(truth.image, result.image, peak=peak, where=truth.valid))
+        row |= _trust(result, truth.image, truth.valid & ~known, peak)
     return {column: row.get(column) for column in COLUMNS}
+
+
+def _trust(result: Result, clean: Image, gaps: ImageMask, peak: float | None) -> Row:
+    """What a result expects of itself, beside what is true."""
+    if result.image is None or result.uncertainty is None or not gaps.any():
+        return {}
+    expected = error_estimate([(result.uncertainty, gaps)], peak or default_peak(clean))
+    misses = np.abs(clean[gaps] - result.image[gaps].astype(float))
+    return {
+        "estimated_gap_psnr": expected and expected.psnr,
+        "gap_psnr": psnr(clean, result.image, peak=peak, where=gaps),
+        "coverage": float(np.mean(misses <= NINETY_PERCENT * result.uncertainty[gaps])),
+    }
 
 
 @functools.cache

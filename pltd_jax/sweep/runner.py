@@ -123,8 +123,8 @@ class _Fitter:
         interval = max(LEAST_STEPS_PER_POINT, math.ceil(run.steps / CURVE_POINTS))
         looked_at, saved_at = looks[-1][0][0] if looks else 0, time.monotonic()
         for _ in self.bar.advancing(run, len(jobs)):
-            if run.finished:
-                break
+            if run.finished or not run.resumable:
+                continue
             if run.step >= looked_at + interval:
                 looks.append(list(self._look(batch.members, jobs, run)))
                 looked_at = run.step
@@ -157,9 +157,10 @@ class _Fitter:
         for index, result in enumerate(results_of(jobs, run)):
             planned, steps = members[index], len(result.history)
             truth = self.plan.images.truth(planned.case.image)
-            row = row_of(planned, result, truth, self.plan.grid.peak, run.device)
+            known = jobs[index].observation.known
+            row = row_of(planned, result, truth, known, self.plan.grid.peak, run.device)
             curve = [Point(*look[index]) for look in looks if look[index][0] < steps]
-            arrays = {"observed": jobs[index].observation.known, "loss": result.history}
+            arrays = {"observed": known, "loss": result.history}
             if result.image is not None:
                 arrays["restored"] = result.image
                 loss = float(result.history[-1]) if steps else math.nan
@@ -167,6 +168,7 @@ class _Fitter:
             record = {
                 "row": row,
                 "config": result.config.as_json(),
+                "tuning": result.tuning,
                 "random_seed": jobs[index].seed,
                 "backbone_revision": result.backbone and self.cache.revision(result.backbone),
                 "versions": versions(),

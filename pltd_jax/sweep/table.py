@@ -29,7 +29,7 @@ def _open(path: Path, mode: Literal["w", "a"]) -> TextIO:
 
 
 def _write(file: TextIO, rows: Iterable[Row]) -> None:
-    csv.writer(file).writerows([_cell(row[column]) for column in COLUMNS] for row in rows)
+    csv.writer(file).writerows([_cell(row.get(column)) for column in COLUMNS] for row in rows)
 
 
 def _cell(value: object) -> object:

@@ -23,6 +23,7 @@ class PltdConfig(DescentConfig):
     guide_bands: tuple[Count, Count, Count]  # red, green and blue, counted from 1
     stride: Count = 16  # pixels per token
     token_deviation: Weight | None = None  # centre the tokens and scale them to this
+    random_tokens: bool = False  # noise in their place, to see what the backbone adds
 
     # L
     low_rank: Literal["block_term", "cp", "tucker", "slice_wise"] = "block_term"
@@ -46,6 +47,10 @@ class PltdConfig(DescentConfig):
     # After the fit
     fill_residual: bool = False  # spread what the fit missed at observed entries into the gaps
     fill_share: Annotated[float, pydantic.Field(ge=0, lt=1)] = 0.0  # of `gaussian` in the result
+
+    # Tune all this on held-out entries, and refine the fit patch by patch: see `best/`.
+    tuned: bool = False
+    time_budget: Positive | None = None  # seconds for that; None: as long as it gains
 
     @classmethod
     def parse(cls, name: str, value: object) -> Any:

@@ -1,5 +1,7 @@
 """Settings from the observation alone: the paper's, and the recipe that is the default."""
 
+import dataclasses
+
 import numpy as np
 
 from feature_export import backbones
@@ -63,10 +65,14 @@ def fast(observation: Observation) -> PltdConfig:
     )
 
 
+def best(observation: Observation) -> PltdConfig:
+    return dataclasses.replace(fast(observation), tuned=True)
+
+
 def company(observation: Observation) -> float:
     """How many bands are observed at the pixel of an average gap: 0 if whole pixels are missing."""
     seen = observation.observed.sum(axis=2)
-    gaps = observation.shape[2] - seen
+    gaps = observation.gaps.sum(axis=2)
     return float(np.average(seen, weights=gaps)) if gaps.any() else 0.0
 
 
@@ -75,7 +81,8 @@ def clumping(observation: Observation) -> float:
     from scipy import ndimage
 
     empty = ~observation.observed.any(axis=2)
-    if not empty.any():
+    wanted = empty & observation.gaps.any(axis=2)
+    if not wanted.any():
         return 0.0
-    scattered = max(1.0, 0.5 / np.sqrt(1 - empty.mean()))
-    return float(ndimage.distance_transform_edt(empty)[empty].mean() / scattered)
+    scattered = max(1.0, 0.5 * np.sqrt(1 + wanted.sum() / (~empty).sum()))
+    return float(ndimage.distance_transform_edt(empty)[wanted].mean() / scattered)
