@@ -7,11 +7,11 @@ from scipy import ndimage
 from pltd_jax import draw_mask
 from pltd_jax.methods.gaussian import Gaussian
 from pltd_jax.methods.pltd.best.blending import Judge, blend
-from pltd_jax.methods.pltd.best.candidates import patchings_for
 from pltd_jax.methods.pltd.best.errors import Stages, squared_errors
 from pltd_jax.methods.pltd.best.holdout import held_out
-from pltd_jax.methods.pltd.best.matching import Matcher
-from pltd_jax.methods.pltd.best.patches import Evidence, Patching, refined
+from pltd_jax.methods.pltd.patches.matching import Matcher
+from pltd_jax.methods.pltd.patches.refining import Evidence, Patching, refined
+from pltd_jax.methods.pltd.patches.sizes import patchings_for
 from pltd_jax.noise import band_weights, noise_variances
 from pltd_jax.observation import Observation
 

@@ -18,6 +18,8 @@ from pltd_jax.methods.pltd.best.candidates import trial_of
 from pltd_jax.methods.pltd.best.run import TunedRun
 from pltd_jax.methods.pltd.config import PltdConfig
 from pltd_jax.methods.pltd.guide import guide_for
+from pltd_jax.methods.pltd.patches.refining import Evidence, refined
+from pltd_jax.methods.pltd.patches.sizes import usual_patching
 from pltd_jax.observation import Observation
 from pltd_jax.shapes import Cube
 
@@ -71,6 +73,9 @@ class Pltd(Iterative[PltdConfig]):
             estimate = estimate + smooth_fill(seen.values - estimate, seen.observed)
         if config.fill_share:
             estimate = estimate + config.fill_share * (Gaussian().fill(seen) - estimate)
+        for shift in range(config.patch_rounds):
+            evidence = Evidence(seen.values, seen.observed)
+            estimate = refined(estimate, evidence, usual_patching(seen), shift)
         return estimate
 
     def algorithm(self) -> "type[Descent]":

@@ -47,8 +47,9 @@ class PltdConfig(DescentConfig):
     # After the fit
     fill_residual: bool = False  # spread what the fit missed at observed entries into the gaps
     fill_share: Annotated[float, pydantic.Field(ge=0, lt=1)] = 0.0  # of `gaussian` in the result
+    patch_rounds: Annotated[int, pydantic.Field(ge=0)] = 0  # see `patches/`; if tuned, at most
 
-    # Tune all this on held-out entries, and refine the fit patch by patch: see `best/`.
+    # Tune all this on held-out entries, and estimate the error: see `best/`.
     tuned: bool = False
     time_budget: Positive | None = None  # seconds for that; None: as long as it gains
 

@@ -62,11 +62,12 @@ def fast(observation: Observation) -> PltdConfig:
         fill_residual=True,
         # The two err differently, and the denser the samples, the more the linear one is worth.
         fill_share=min(0.55, 0.05 + seen_beside / (bands - 1)) if seen_beside else 0.0,
+        patch_rounds=2,
     )
 
 
 def best(observation: Observation) -> PltdConfig:
-    return dataclasses.replace(fast(observation), tuned=True)
+    return dataclasses.replace(fast(observation), tuned=True, patch_rounds=6)
 
 
 def company(observation: Observation) -> float:

@@ -13,12 +13,13 @@ from pltd_jax.methods import find_method
 from pltd_jax.methods.base import Job
 from pltd_jax.methods.gaussian import Gaussian
 from pltd_jax.methods.pltd.best.blending import Judge, blend
-from pltd_jax.methods.pltd.best.candidates import configs_to_try, patchings_for, trial_of
+from pltd_jax.methods.pltd.best.candidates import configs_to_try, trial_of
 from pltd_jax.methods.pltd.best.clock import Clock
 from pltd_jax.methods.pltd.best.errors import Stages, less_noise, squared_errors
-from pltd_jax.methods.pltd.best.patches import Evidence, Patching, refined
 from pltd_jax.methods.pltd.best.race import Race
 from pltd_jax.methods.pltd.config import PltdConfig
+from pltd_jax.methods.pltd.patches.refining import Evidence, Patching, refined
+from pltd_jax.methods.pltd.patches.sizes import patchings_for
 from pltd_jax.noise import noise_variances
 from pltd_jax.observation import Observation
 from pltd_jax.shapes import Cube, Curve
@@ -30,7 +31,7 @@ Round = dict[Patching, float]  # the weight of each kind of pass
 PROBATION = 0.3  # the share of its steps after which a candidate may be dropped
 LEAST_STEPS = 30
 # The first rounds nearly always gain, though few held-out entries may fail to show it.
-USUAL_ROUNDS, MOST_ROUNDS = 3, 6
+USUAL_ROUNDS = 3
 LEAST_GAIN = 0.01  # in held-out error, for a round to be followed by more than the usual
 LEAST_WEIGHT = 0.15  # of a kind of pass that is tried again
 
@@ -108,8 +109,9 @@ class Search:
     ) -> Work[tuple[list[Round], Stages]]:
         """Goes on while rounds gain, and while the budget has room to do it all again."""
         rounds: list[Round] = []
+        most = self._job.config.patch_rounds
         estimate, kinds, last_round = stages.final, patchings_for(self._job.observation), 0.0
-        while kinds and len(rounds) < MOST_ROUNDS:
+        while kinds and len(rounds) < most:
             started = self.clock.seconds
             if 2 * (started + last_round) > self._budget:
                 break
@@ -123,7 +125,7 @@ class Search:
             goes_on = gains or len(rounds) < USUAL_ROUNDS
             kinds = [kind for kind, w in rounds[-1].items() if goes_on and w >= LEAST_WEIGHT]
             estimate, last_round = better, self.clock.seconds - started
-            yield 0.35 + 0.2 * len(rounds) / MOST_ROUNDS
+            yield 0.35 + 0.2 * len(rounds) / most
         return rounds, stages._replace(final=estimate)
 
     def _passes(

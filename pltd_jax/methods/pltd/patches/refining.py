@@ -13,7 +13,7 @@ import numpy as np
 from jaxtyping import Float, Float32, Int
 
 from pltd_jax.methods.base import one_blas_thread
-from pltd_jax.methods.pltd.best.matching import Corners, Matcher, leading_components
+from pltd_jax.methods.pltd.patches.matching import Corners, Matcher, leading_components
 from pltd_jax.shapes import Cube, CubeMask, Noise
 
 BANDS_AT_ONCE = 36

@@ -1,0 +1,1 @@
+"""Refines a fit by what its own similar patches say."""
