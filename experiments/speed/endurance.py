@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from experiments.markdown import heading, row
+from experiments.speed.markdown import heading, row
 from experiments.speed.measure import command
 from experiments.speed.workload import photograph
 from pltd_jax import formats

@@ -29,10 +29,10 @@ def _open(path: Path, mode: Literal["w", "a"]) -> TextIO:
 
 
 def _write(file: TextIO, rows: Iterable[Row]) -> None:
-    csv.writer(file).writerows([_cell(row.get(column)) for column in COLUMNS] for row in rows)
+    csv.writer(file).writerows([cell(row.get(column)) for column in COLUMNS] for row in rows)
 
 
-def _cell(value: object) -> object:
+def cell(value: object) -> object:
     if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
         return f"'{value}"  # or a spreadsheet would run it as a formula
     return f"{value:.7g}" if isinstance(value, float) else value

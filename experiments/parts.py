@@ -1,0 +1,38 @@
+"""What each part of `fast` and `best` adds: the preset without that part alone.
+
+    python -m experiments.parts --data_dir=DATA
+
+About 13 minutes on two CPU cores. EXPECT
+"""
+
+from collections.abc import Iterator
+
+from experiments.harness import Setup, run
+from pltd_jax.sweep.records import Row
+
+FEATURES = {"no features": {"latent": "low_rank"}, "random tokens": {"random_tokens": True}}
+CHANGES: dict[str, dict[str, dict[str, object]]] = {
+    "fast": {
+        "none": {},
+        **FEATURES,
+        "no patches": {"patch_rounds": 0},
+        "no smooth factors": {"smoothness": None},
+        "no edge prior": {"edge_weight": 0},
+        "no band prior": {"band_weight": 0},
+        "no finishing fills": {"fill_residual": False, "fill_share": 0},
+        "Adam for Muon": {"optimizer": "adam"},
+    },
+    "best": {"none": {}, **FEATURES, "no patches": {"patch_rounds": 0}},
+}
+
+
+def measure(setup: Setup) -> Iterator[Row]:
+    for preset, changes in CHANGES.items():
+        for change, settings in changes.items():
+            axes = {name: [value] for name, value in settings.items()}
+            rows = setup.sweep(sampling_rates=[0.1], presets=[preset], settings=axes)
+            yield from ({"change": change, **row} for row in rows)
+
+
+if __name__ == "__main__":
+    run(measure, images="peppers.png,house.png")

@@ -1,0 +1,1 @@
+"""Makes docs/tables.md and its plots from experiments/results."""
