@@ -2,8 +2,8 @@
 
     python -m experiments.gap_fillers --data_dir=DATA
 
-A Landsat 7 scene, known by the NaN in its scan-line gaps, keeps those, and a shifted copy of them is
-hidden and scored. A photograph is scored under text and under holes, which hide 10 %.
+A Landsat 7 scene, known by the NaN in its scan-line gaps, keeps those, and a shifted copy of them
+is hidden and scored. A photograph is scored under text and under holes, which hide 10 %.
 About 3 minutes on two CPU cores. EXPECT
 """
 

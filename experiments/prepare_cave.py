@@ -2,8 +2,8 @@
 
     python -m experiments.prepare_cave --data_dir=DATA complete_ms_data.zip
 
-Takes zip archives of one scene or of many, and unpacked folders. Each band is resized by antialiased
-bicubic interpolation, and each cube is scaled to its maximum. About a second a scene.
+Takes zip archives of one scene or of many, and unpacked folders. Each band is resized by
+antialiased bicubic interpolation, and each cube is scaled to its maximum.
 """
 
 import sys

@@ -15,8 +15,8 @@ from pathlib import Path
 import numpy as np
 from absl import app, flags
 
-from experiments.speed.markdown import heading, row
 from experiments.speed.endurance import large_scene, many_jobs
+from experiments.speed.markdown import heading, row
 from experiments.speed.measure import Timing, command, steps_of
 from experiments.speed.workload import paper_flops, photograph
 from pltd_jax import draw_mask

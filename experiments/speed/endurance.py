@@ -18,6 +18,7 @@ from pltd_jax.sweep.folder import WorkFolder
 
 SCENE_SIDE, SCENE_STEPS = 4096, 10
 TINY_SIDE, TINY_STEPS = 32, 100
+NO_PATCHES = "--set=patch_rounds=0"  # like the steps, they would drown what is measured here
 
 
 def striped_scene(damaged_rows: int) -> OnDisk:
@@ -40,7 +41,9 @@ def large_scene() -> None:
             scene = striped_scene(damaged_rows)
             formats.write(source, scene, Raster(scene, nodata=0))
             places = f"--output={folder}/out.tif", f"--cache_dir={folder}/{damaged_rows}"
-            seconds, peak = command("restore", source, *places, f"--steps={SCENE_STEPS}")
+            seconds, peak = command(
+                "restore", source, *places, f"--steps={SCENE_STEPS}", NO_PATCHES
+            )
             tiles = list(tiles_with_gaps(Scene(scene, nodata=(0,))))
             row(len(tiles), f"{seconds:.0f}", f"{peak / 1e9:.2f}")
 
@@ -59,6 +62,6 @@ def many_jobs() -> None:
             ]
             command("export", *grid)
             work = WorkFolder(Path(folder, str(jobs)))
-            seconds, peak = command("sweep", *grid, f"--workdir={work.path}")
+            seconds, peak = command("sweep", *grid, NO_PATCHES, f"--workdir={work.path}")
             fitting = math.fsum(each["seconds"] for each in work.rows())
             row(jobs, f"{seconds:.0f}", f"{1 - fitting / seconds:.1%}", f"{peak / 1e9:.2f}")

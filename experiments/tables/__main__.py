@@ -11,11 +11,12 @@ from experiments.tables.studies import STUDIES
 OPENING = f"""# Tables
 
 `python -m experiments.tables` makes this page from [experiments/results](../experiments/results).
-[Results](results.md) says what the figures show, and [Experiments](experiments.md) how to rerun them.
+[Results](results.md) says what the figures show, and [Experiments](experiments.md) how to rerun
+them.
 
-Figures are PSNR in dB, as [sweeps score it](sweeps.md#scores), with seed 0. `{EMPTY}` has not been run.
-`fast`, `best` and `paper` are PLTD's presets. Published figures are the papers' own, and the PLTD
-paper's are with DINOv3.
+Figures are PSNR in dB, as [sweeps score it](sweeps.md#scores), with seed 0. A cell with
+`{EMPTY}` has not been run. `fast`, `best` and `paper` are PLTD's presets. Published figures are the
+papers' own, and the PLTD paper's are with DINOv3.
 
 ![Mean PSNR by sampling rate](images/by_rate.png)"""
 

@@ -58,8 +58,8 @@ PLTDS = ("linear", "gaussian", "fast", "best", "paper", "tnn", "mttd", "hlrtf", 
 DTRS = ("gaussian", "fast", "best", "tctv", "tnn", "trlrf", "ftnn", "fctn", "hlrtf", "dtr")
 OWN = "The data is the paper's own."
 DTR_DATA = (
-    "Feathers is nearly the paper's own. Its Toys may be another scene than toy, Cloth is prepared "
-    "differently, Pavia is another crop, and Akiyo is not in the paper."
+    "Feathers and Toy are the paper's scenes, but it scales each band on its own. Our Cloth is "
+    "prepared differently, our Pavia is another crop, and Akiyo is not in the paper."
 )
 OTHER_CROP = "Our Pavia is another crop than the paper's."
 

@@ -36,9 +36,9 @@ def detection() -> Iterator[str]:
     rows = measured("detection")
     yield from _opening("Object detection (PLTD, Fig. 10)", "detection", rows)
     yield (
-        "Three of scikit-image's photographs, not the paper's. The objects are model-labelled: they "
-        "are what `facebook/detr-resnet-50` sees in the clean image with a confidence of 0.9. One "
-        "is found if a box of its label overlaps it by half, with a confidence of 0.5."
+        "Three of scikit-image's photographs, not the paper's. The objects are model-labelled: "
+        "they are what `facebook/detr-resnet-50` sees in the clean image with a confidence of 0.9. "
+        "One is found if a box of its label overlaps it by half, with a confidence of 0.5."
     )
 
     def line(name: str, group: Sequence[Row]) -> list[object]:
@@ -92,8 +92,8 @@ def trust() -> Iterator[str]:
     yield "## How well `best` knows its error"
     yield (
         "Every `best` job of the tables above, and those of "
-        f"[trust.flags](../experiments/trust.flags). {made_with(rows)} Coverage is the share of the "
-        "true values in the gaps that lie in their 90 % intervals."
+        f"[trust.flags](../experiments/trust.flags). {made_with(rows)} Coverage is the share of "
+        "the true values in the gaps that lie in their 90 % intervals."
     )
     groups = {**grouped(rows, lambda row: row["pattern"]), "all": rows}
     heading = ["Pattern", "jobs", "PSNR within 1 dB", "estimated less true, dB"]
@@ -106,8 +106,8 @@ def gap_fillers() -> Iterator[str]:
     rows = measured("gap_fillers")
     yield from _opening("Against the common gap fillers", "gap_fillers", rows)
     yield (
-        f"GDAL's `fillnodata`, scikit-image's `inpaint_biharmonic`, and ours at {steps(rows)} steps. "
-        "Only the hidden entries are scored. This is in neither paper."
+        f"GDAL's `fillnodata`, scikit-image's `inpaint_biharmonic`, and ours at {steps(rows)} "
+        "steps. Only the hidden entries are scored. This is in neither paper."
     )
     cases = grouped(rows, lambda row: f"{row['image']}, {row['pattern']}")
     yield table(

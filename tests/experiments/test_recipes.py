@@ -1,0 +1,119 @@
+"""Every recipe, at a tiny size."""
+
+import csv
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from experiments import convergence, detection, gap_fillers, optimizer_study, parts
+from experiments.harness import Setup
+from experiments.tables import rows as committed
+from experiments.tables.rows import EXPERIMENTS, variant
+
+FLAG_FILES = sorted(EXPERIMENTS.glob("*.flags"))
+
+
+@pytest.fixture(autouse=True)
+def no_reports(monkeypatch):
+    monkeypatch.setattr("pltd_jax.sweep.report.write_report", lambda folder: None)
+
+
+@pytest.fixture(scope="module")
+def setup(photo, backbone, tmp_path_factory):
+    """One image and one work folder, so that the jobs that recipes share are fitted once."""
+    folder = tmp_path_factory.mktemp("recipes")
+    np.save(folder / "tiny.npy", photo[:16, :16])
+    return Setup([folder / "tiny.npy"], folder / "work", backbone, steps=3)
+
+
+def read(path):
+    with path.open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.mark.parametrize("recipe", FLAG_FILES, ids=lambda path: path.stem)
+def test_a_flag_file_runs_and_covers_its_committed_rows(recipe, setup, pltd, photo, tmp_path):
+    flags = ["sweep", f"--flagfile={recipe}", f"--backbones={setup.backbone}"]
+    assert f"--flagfile=experiments/{recipe.name}" in recipe.read_text().splitlines()[1]
+    cases = committed.cases_of(recipe.stem)
+    assert {committed.case(row) for row in committed.measured(recipe.stem)} <= set(cases)
+
+    for name in {image for image, _, _ in cases}:
+        np.save(tmp_path / f"{name}.npy", photo)
+    images = ",".join(path.name for path in tmp_path.glob("*.npy"))
+    listing = pltd(*flags, f"--data_dir={tmp_path}", f"--images={images}", "--dry_run").stdout
+    assert all(f"{image} {pattern} {rate} " in listing for image, pattern, rate in cases)
+
+    tiny = [f"--images={setup.images[0]}", "--patterns=random", "--sampling_rates=0.1", "--steps=3"]
+    narrow = ["--set=width=2"] * ("dtr" in listing)
+    done = pltd(*flags, *tiny, *narrow, f"--workdir={setup.workdir}")
+    assert done.returncode == 0, done.stderr
+    assert all(0 < float(row["psnr"]) < 60 for row in read(setup.workdir / "results.csv"))
+
+
+def test_each_change_of_a_part_is_a_job_of_its_own(setup):
+    rows = list(parts.measure(setup))
+    assert len({row["job"] for row in rows}) == sum(map(len, parts.CHANGES.values()))
+    assert {row["status"] for row in rows} == {"ok"}
+
+
+def test_convergence_follows_both_latents(setup):
+    ends = [row for row in convergence.measure(setup) if row["step"] == setup.steps]
+    assert {row["backbone"] for row in ends} == {setup.backbone, None}
+    assert ends[0]["loss"] != ends[1]["loss"]
+
+
+def test_the_optimizer_study_tries_three_rates_on_three_masks(setup):
+    rows = list(optimizer_study.measure(setup, ["adam"]))
+    assert sorted(row["learning_rate"] for row in rows) == sorted([0.003, 0.01, 0.03] * 3)
+    curve = [{"step": step, "seconds": step / 10, "psnr": step} for step in (10, 20, 30, 40)]
+    assert optimizer_study.time_to_goal(curve, 15) == {"steps_to_goal": 20, "seconds_to_goal": 2}
+    assert optimizer_study.time_to_goal(curve, 35)["steps_to_goal"] == np.inf
+
+
+def test_a_script_writes_its_table_or_names_the_fault(setup, photo, tmp_path):
+    scene = photo.astype(np.float32)
+    scene[::7] = np.nan
+    np.save(tmp_path / "=scene.npy", scene)
+
+    def run(image):
+        flags = f"--data_dir={tmp_path} --output={tmp_path}/out.csv --steps=3 --images={image}"
+        command = ["-m", gap_fillers.__name__, *flags.split(), f"--backbone={setup.backbone}"]
+        return subprocess.run(
+            [sys.executable, *command], cwd=EXPERIMENTS.parent, capture_output=True, text=True
+        )
+
+    assert run("absent.npy").stderr.startswith("gap_fillers: ")
+    assert run("=scene.npy").returncode == 0
+    rows = read(tmp_path / "out.csv")
+    assert list(map(variant, rows)) == ["fillnodata", "inpaint_biharmonic", "gaussian", "fast"]
+    assert all(row["image"] == "'=scene" and float(row["gap_psnr"]) > 10 for row in rows)
+
+
+def test_detection_scores_each_restored_image(setup, photo):
+    def detect(picture):
+        label = "cat" if (picture == photo[:16, :16]).all() else "dog"
+        return [detection.Detection(label, 1.0, [0, 0, 9, 9])]
+
+    rows = list(detection.measure(setup, detect))
+    assert [(row["objects"], row["found"], row["invented"]) for row in rows] == [(1, 0, 1)] * 8
+
+
+def test_an_object_is_found_by_its_label_and_its_place():
+    cat, cup, doubtful = (
+        detection.Detection("cat", 0.95, [0, 0, 10, 10]),
+        detection.Detection("cup", 0.99, [20, 20, 30, 30]),
+        detection.Detection("dog", 0.6, [40, 40, 50, 50]),
+    )
+    near, far = cat._replace(confidence=0.8, box=[3, 0, 13, 10]), cup._replace(box=[24, 20, 34, 30])
+    scores = detection.agreement([cat, cup, doubtful], [near, far, doubtful])
+    assert scores == {"objects": 2, "found": 1, "confidence": 0.4, "invented": 1}
+
+
+def test_every_script_is_among_those_run_here():
+    recipes = {path.stem for path in EXPERIMENTS.glob("*.py") if "def measure" in path.read_text()}
+    tested = convergence, detection, gap_fillers, optimizer_study, parts
+    assert recipes == {Path(module.__file__).stem for module in tested}

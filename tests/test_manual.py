@@ -1,0 +1,94 @@
+"""The manual's commands and code run as printed: on small files, a tiny backbone and few steps."""
+
+import dataclasses
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import nibabel
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+
+from pltd_jax import draw_mask
+from pltd_jax.methods.pltd import presets
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", ROOT / "WORKSPACE.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.M | re.S)
+# These install, set the environment, or need outside data, other machines or a quiet quarter hour.
+NOT_RUN = re.compile(r"^(make|pip|export) |DATA|--coordinator|experiments\.speed")
+
+
+@pytest.fixture(scope="module")
+def files(photo, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("manual")
+    observed = draw_mask("stripes", photo.shape, 0.8)
+    for name in ("photo", "original", "a", "b"):
+        Image.fromarray(photo).save(folder / f"{name}.png")
+    Image.fromarray(~observed[..., 0]).save(folder / "scratches.png")
+    scene = np.where(observed, photo, np.nan).astype(np.float32)
+    tifffile.imwrite(folder / "scene.tif", scene, photometric="rgb")
+    seven = np.dstack([scene, scene, scene[..., 0]])
+    tifffile.imwrite(folder / "landsat.tif", seven, photometric="minisblack", planarconfig="contig")
+    (folder / "scans").mkdir()
+    for name in ("one", "two"):
+        nibabel.save(nibabel.Nifti1Image(photo, np.eye(4)), folder / f"scans/{name}.nii.gz")
+    np.save(folder / "sampled.npy", observed)
+    return folder
+
+
+@pytest.fixture
+def small(files, photo, backbone, monkeypatch):
+    monkeypatch.chdir(files)
+    monkeypatch.syspath_prepend(files)
+    monkeypatch.setattr("skimage.data.astronaut", lambda: photo.repeat(2, 0).repeat(2, 1))
+    fast, light = presets.fast, {"backbone": backbone, "steps": 3}
+    monkeypatch.setattr(presets, "fast", lambda seen: dataclasses.replace(fast(seen), **light))
+
+
+def words_of(command):
+    """As a shell would pass them on."""
+    for word in shlex.split(command, comments=True):
+        yield from map(str, Path().glob(word)) if "*" in word else [word]
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda p: p.name
+)
+def test_a_pages_commands_and_code_run(page, small, pltd):
+    names = {}
+    for language, text in BLOCK.findall(page.read_text("utf-8")):
+        if named := re.match(r"# (\w+\.py)\n", text):
+            Path(named[1]).write_text(text)
+        elif language == "python":
+            exec(compile(text, page.name, "exec"), names)
+        else:
+            for command in text.replace("\\\n", " ").splitlines():
+                if not NOT_RUN.search(command):
+                    program, *arguments = words_of(command)
+                    assert program == "pltd"
+                    done = pltd(*arguments)
+                    assert done.returncode == 0, f"{command}\n{done.stderr}"
+
+
+def test_the_feature_stage_runs_alone_as_printed(files, backbone):
+    [command] = re.findall(
+        r"`python (-m feature_export .*)`", (ROOT / "docs/backbones.md").read_text()
+    )
+    (files / "guide.png").write_bytes((files / "a.png").read_bytes())
+    arguments = command.replace("dinov2-small", backbone).split()
+    assert subprocess.run([sys.executable, *arguments], cwd=files).returncode == 0
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_has_its_file_and_heading(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
