@@ -1,6 +1,9 @@
+import json
+import multiprocessing
 import os
 import subprocess
-import sys
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,17 +12,26 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("seeded")
 
-TINY_BACKBONES = """
-import sys, torch, transformers as t
-torch.manual_seed(0)
-vit = dict(hidden_size=32, num_hidden_layers=2, num_attention_heads=2)
-for name, config in {
-    "vit": t.DINOv3ViTConfig(**vit, intermediate_size=64, num_register_tokens=4),
-    "convnext": t.DINOv3ConvNextConfig(hidden_sizes=[8, 8, 16, 16], depths=[1, 1, 1, 1]),
-    "dinov2": t.Dinov2Config(**vit, patch_size=14, image_size=56),
-}.items():
-    t.AutoModel.from_config(config).save_pretrained(f"{sys.argv[1]}/{name}")
-"""
+
+def save_tiny_backbones(folder):
+    import torch
+    import transformers as t
+
+    torch.manual_seed(0)
+    vit = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+    for name, config in {
+        "vit": t.DINOv3ViTConfig(**vit, intermediate_size=64, num_register_tokens=4),
+        "convnext": t.DINOv3ConvNextConfig(hidden_sizes=[8, 8, 16, 16], depths=[1, 1, 1, 1]),
+        "dinov2": t.Dinov2Config(**vit, patch_size=14, image_size=56),
+    }.items():
+        t.AutoModel.from_config(config).save_pretrained(folder / name)
+
+
+def export_manifest(manifest, cache):
+    from feature_export.__main__ import Request, export
+
+    work = json.loads(manifest.read_text())
+    export({Path(path): Request(**fields) for path, fields in work.items()}, cache)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -30,11 +42,29 @@ def private_cache(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def tiny_backbones(tmp_path_factory):
-    """Folders of random-weight models, built in a child so that this process never has torch."""
+def torch_child(private_cache):
+    """So that this process never has torch."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as child:
+        yield child
+
+
+@pytest.fixture(scope="session")
+def tiny_backbones(torch_child, tmp_path_factory):
+    """Folders of random-weight models."""
     folder = tmp_path_factory.mktemp("backbones")
-    subprocess.run([sys.executable, "-c", TINY_BACKBONES, folder], check=True, capture_output=True)
+    torch_child.submit(save_tiny_backbones, folder).result()
     return folder
+
+
+@pytest.fixture(scope="module")
+def warm_exports(torch_child):
+    """For modules with many exports, where a new child for each would spend minutes on imports."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            "pltd_jax.latents._run_child",
+            lambda *arguments: torch_child.submit(export_manifest, *arguments).result(),
+        )
+        yield
 
 
 @pytest.fixture(scope="session")

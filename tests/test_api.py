@@ -6,6 +6,8 @@ from skimage import data
 
 from pltd_jax import InputError, draw_mask, restore, restore_many, score
 
+pytestmark = pytest.mark.usefixtures("warm_exports")
+
 FILL = {"method": "gaussian"}
 
 

@@ -16,6 +16,8 @@ from PIL import Image
 from pltd_jax import draw_mask
 from pltd_jax.methods.pltd import presets
 
+pytestmark = pytest.mark.usefixtures("warm_exports")
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "WORKSPACE.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.M | re.S)

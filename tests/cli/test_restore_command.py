@@ -156,8 +156,9 @@ def test_help_lists_every_method(pltd):
     assert "did you mean 'restore'" in pltd("restor").stderr
 
 
-def test_the_demo_scores_and_draws(pltd, backbone, tmp_path):
+def test_the_demo_scores_and_draws(pltd, backbone, photo, tmp_path, monkeypatch):
+    monkeypatch.setattr("skimage.data.astronaut", lambda: photo.repeat(2, 0).repeat(2, 1))
     done = pltd("demo", f"--output={tmp_path}/demo.png", f"--backbone={backbone}", "--steps=2")
     assert done.returncode == 0
     assert done.stdout.count("PSNR") == 3
-    assert imagecodecs.imread(tmp_path / "demo.png").shape == (256, 3 * 256 + 16, 3)
+    assert imagecodecs.imread(tmp_path / "demo.png").shape == (32, 3 * 40 + 16, 3)

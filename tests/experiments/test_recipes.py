@@ -1,6 +1,7 @@
 """Every recipe, at a tiny size."""
 
 import csv
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +13,8 @@ from experiments import convergence, detection, gap_fillers, optimizer_study, pa
 from experiments.harness import Setup
 from experiments.tables import rows as committed
 from experiments.tables.rows import EXPERIMENTS, variant
+
+pytestmark = pytest.mark.usefixtures("warm_exports")
 
 FLAG_FILES = sorted(EXPERIMENTS.glob("*.flags"))
 
@@ -49,7 +52,9 @@ def test_a_flag_file_runs_and_covers_its_committed_rows(recipe, setup, pltd, pho
 
     tiny = [f"--images={setup.images[0]}", "--patterns=random", "--sampling_rates=0.1", "--steps=3"]
     narrow = ["--set=width=2"] * ("dtr" in listing)
-    done = pltd(*flags, *tiny, *narrow, f"--workdir={setup.workdir}")
+    # The listing has checked every value of each axis. Each one that is fitted costs a compile.
+    axes = re.findall(r"^(--set=\w+=)[^,]+,(\w+)", recipe.read_text(), re.M)
+    done = pltd(*flags, *tiny, *narrow, *map("".join, axes), f"--workdir={setup.workdir}")
     assert done.returncode == 0, done.stderr
     assert all(0 < float(row["psnr"]) < 60 for row in read(setup.workdir / "results.csv"))
 

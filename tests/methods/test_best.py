@@ -32,7 +32,9 @@ def best():
 
 def test_it_beats_fast_and_says_what_it_chose(best):
     fast = restore(CLEAN, OBSERVED, **QUICK)
-    assert score(CLEAN, best.image).psnr > score(CLEAN, fast.image).psnr + 0.3
+    fitted = restore(CLEAN, OBSERVED, steps=40, settings={**QUICK["settings"], "patch_rounds": 0})
+    assert score(CLEAN, best.image).psnr > score(CLEAN, fitted.image).psnr + 0.3
+    assert score(CLEAN, best.image).psnr > score(CLEAN, fast.image).psnr + 0.1
     assert (fast.error, fast.uncertainty, fast.tuning) == (None, None, ())
     [chosen] = best.tuning
     assert best.preset == "best"

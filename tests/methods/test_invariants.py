@@ -14,6 +14,8 @@ from pltd_jax.methods import METHODS, find_method
 from pltd_jax.observation import Observation
 from pltd_jax.sweep.folder import WorkFolder
 
+pytestmark = pytest.mark.usefixtures("warm_exports")
+
 STEPS = 12
 SMALL = {
     "dtr": {"width": 4},

@@ -15,6 +15,8 @@ from pltd_jax.fitting.loop import BatchedRun
 from pltd_jax.methods.linear import Linear
 from pltd_jax.sweep.folder import WorkFolder
 
+pytestmark = pytest.mark.usefixtures("warm_exports")
+
 TOKENLESS = {"latent": ["low_rank"], "widths": ["8x8"]}
 
 
