@@ -2,7 +2,8 @@
 
     python -m experiments.convergence --data_dir=DATA
 
-About 2 minutes on two CPU cores. EXPECT
+About 3 minutes on two CPU cores. Expect 32.6 dB with the features and 29.2 without, though the loss
+falls faster without.
 """
 
 from collections.abc import Iterator

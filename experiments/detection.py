@@ -3,7 +3,8 @@
     python -m experiments.detection [--images=A.png,B.png]
 
 The images are 8-bit colour, and by default three of scikit-image's photographs at half size.
-About 4 minutes on two CPU cores, and a download of 170 MB. EXPECT
+About 4 minutes on two CPU cores, and a download of 170 MB. Expect fast to keep all five objects,
+and the linear fill one at most.
 """
 
 import math

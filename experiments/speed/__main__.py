@@ -1,8 +1,8 @@
 """Times PLTD in PyTorch and here, side by side, and prints the tables of docs/speed.md.
 
-usage: python -m experiments.speed [--parts=steps,commands,scaling] [--size=256] [--repeats=5]
+usage: python -m experiments.speed [--parts=steps,commands,...] [--size=256] [--repeats=5]
 
-About 15 minutes on two CPU cores. Each measurement is a process of its own, on a GPU if there is
+About 20 minutes on two CPU cores. Each measurement is a process of its own, on a GPU if there is
 one. Run nothing else meanwhile.
 """
 
@@ -23,13 +23,16 @@ from pltd_jax import draw_mask
 from pltd_jax.scenes.scene import Scene
 from pltd_jax.scenes.tiles import tiles_with_gaps
 
-PARTS = flags.DEFINE_list("parts", "steps,commands,scaling", "Also large_scene and many_jobs.")
+PARTS = flags.DEFINE_list(
+    "parts", "steps,commands,presets,scaling", "Also large_scene and many_jobs."
+)
 SIZE = flags.DEFINE_integer("size", 256, "The side of the images.")
 REPEATS = flags.DEFINE_integer("repeats", 5, "Timings behind each median.", lower_bound=1)
 BACKBONE = flags.DEFINE_string("backbone", "dinov2-small", "For the whole commands.")
 COMPILE = flags.DEFINE_bool("torch_compile", True, "Also try torch.compile; it needs a compiler.")
 PAPER_COLOUR_STEPS = 1500
 JOBS = 8
+FIT_ALONE = "--set=patch_rounds=0"  # the paper's model has no such stage
 
 
 def torch_steps(form: str, bands: int) -> dict[str, Timing]:
@@ -78,7 +81,7 @@ def commands() -> None:
 
         def restore(paths: Sequence[Path], cache: str) -> tuple[float, int]:
             places = f"--output={folder}/out/", f"--cache_dir={folder / cache}"
-            return command("restore", *paths, *places, f"--backbone={BACKBONE.value}")
+            return command("restore", *paths, *places, f"--backbone={BACKBONE.value}", FIT_ALONE)
 
         cold = [restore(inputs[:1], f"cold{index}") for index in range(min(3, REPEATS.value))]
         compiled = set(folder.glob("cold0/compiled-*/*-cache"))
@@ -104,6 +107,26 @@ def commands() -> None:
     row("a mistyped flag", quick("restore", "--metod=pltd"), "")
 
 
+def presets() -> None:
+    image, seconds = photograph(SIZE.value), {}
+    choices = {
+        "`fast` without patches": FIT_ALONE,
+        "`fast`": "--preset=fast",
+        "`best`": "--preset=best",
+    }
+    for label, flag in choices.items():
+        with tempfile.TemporaryDirectory() as folder:
+            source = Path(folder, "in.npy")
+            np.save(source, np.where(draw_mask("random", image.shape, 0.1), image, np.nan))
+            places = f"--output={folder}/out.npy", f"--cache_dir={folder}/cache"
+            seconds[label], _ = command(
+                "restore", source, *places, f"--backbone={BACKBONE.value}", flag
+            )
+    heading(f"empty cache, {SIZE.value}x{SIZE.value}x3, {BACKBONE.value}", "seconds", "ratio")
+    for label, taken in seconds.items():
+        row(label, f"{taken:.0f}", f"{taken / seconds['`fast`']:.1f}")
+
+
 def scaling() -> None:
     size, larger = SIZE.value, round(SIZE.value * 10**0.5)
     tiles = list(tiles_with_gaps(Scene(np.ma.masked_greater(photograph(larger), 0.5))))
@@ -126,7 +149,9 @@ def scaling() -> None:
 
 
 def main(_argv: Sequence[str]) -> None:
-    parts = {part.__name__: part for part in (steps, commands, scaling, large_scene, many_jobs)}
+    parts = {
+        part.__name__: part for part in (steps, commands, presets, scaling, large_scene, many_jobs)
+    }
     if not set(PARTS.value) <= set(parts):
         raise app.UsageError(f"--parts takes {', '.join(parts)}.")
     for name in PARTS.value:

@@ -29,7 +29,8 @@ def made_with(rows: Sequence[Row]) -> str:
 
 
 def steps(rows: Sequence[Row]) -> str:
-    counts = sorted({int(row["steps"]) for row in rows if row.get("steps")} - {0})
+    finished = (row for row in rows if row.get("status") != "diverged")
+    counts = sorted({int(row["steps"]) for row in finished if row.get("steps")} - {0})
     return " to ".join(map(str, dict.fromkeys(counts[:1] + counts[-1:])))
 
 
