@@ -2,8 +2,6 @@
 
 import flax.linen as nn
 import jax.numpy as jnp
-from jax import lax
-from jaxtyping import Array, Float
 
 from pltd_jax.fitting.convolution import Convolution, Maps
 from pltd_jax.fitting.initializers import by_fan_in
@@ -40,7 +38,10 @@ class UNet(nn.Module):
 
 
 class Doubling(nn.Module):
-    """A transposed convolution of size 4 and stride 2: one product, and an overlapping sum."""
+    """A transposed convolution of size 4 and stride 2: tap t of entry i lands on 2i + t - 1.
+
+    It runs as one 3x3 convolution whose outputs are the four pixels of each 2x2 block.
+    """
 
     convolve: Convolution
     outputs: int
@@ -49,23 +50,12 @@ class Doubling(nn.Module):
     def __call__(self, image: Maps) -> Maps:
         (height, width, inputs), draw = image.shape, by_fan_in(16 * self.outputs)
         kernel = self.param("kernel", draw, (4, 4, inputs, self.outputs))
-        taps = self.convolve(image, jnp.moveaxis(kernel, 2, 0).reshape(1, 1, inputs, -1))
-        taps = taps.reshape(height, width, 4, 4, -1).transpose(0, 2, 1, 3, 4)
-        doubled = _overlapped(_overlapped(taps, 2), 0)
+        # Along an axis, even pixels see the taps (3, 1, none) and odd ones (none, 2, 0).
+        taps = jnp.pad(kernel, ((1, 1), (1, 1), (0, 0), (0, 0))).reshape(3, 2, 3, 2, inputs, -1)
+        taps = taps[::-1, :, ::-1].transpose(0, 2, 4, 1, 3, 5).reshape(3, 3, inputs, -1)
+        blocks = self.convolve(image, taps).reshape(height, width, 2, 2, -1)
+        doubled = blocks.swapaxes(1, 2).reshape(2 * height, 2 * width, -1)
         return doubled + self.param("bias", draw, (self.outputs,))
-
-
-def _overlapped(taps: Float[Array, "..."], axis: int) -> Array:
-    """Merges `axis` with the four taps after it: tap t of entry i lands on 2i + t - 1."""
-
-    def tap(number: int, shift: int) -> Array:
-        array = lax.index_in_dim(taps, number, axis + 1, keepdims=False)
-        edges = [(0, 0, 0)] * array.ndim
-        edges[axis] = (shift, -shift, 0)
-        return lax.pad(array, jnp.zeros((), array.dtype), edges)
-
-    pairs = jnp.stack([tap(1, 0) + tap(3, 1), tap(2, 0) + tap(0, -1)], axis + 1)
-    return lax.collapse(pairs, axis, axis + 2)
 
 
 def _pooled(image: Maps) -> Maps:
