@@ -1,0 +1,50 @@
+"""Each method's and preset's score on a small seeded problem, as release 810cf8b gave it."""
+
+import numpy as np
+import pytest
+
+from pltd_jax import draw_mask, restore, score
+from pltd_jax.methods import METHODS
+
+pytestmark = pytest.mark.usefixtures("warm_exports")
+
+TOLERANCE = 0.2  # dB; processors round differently, and a fit amplifies that
+FIT_ALONE = {"fill_residual": False, "fill_share": 0, "patch_rounds": 0}
+# Random tokens are the same under every version of torch.
+PLTD = {"method": "pltd", "random_tokens": True}
+PINS = {
+    "linear": (24.2, {}),
+    "gaussian": (30.87, {}),
+    "dtr": (22.94, {"width": 4, "steps": 150, "learning_rate": 0.01}),
+    "hlrtf": (22.63, {"expand": 2, "steps": 300}),
+    "s2ntnn": (26.79, {"expand": 2, "steps": 300, "learning_rate": 0.01}),
+    "tnn": (25.33, {}),
+    "ftnn": (27.05, {}),
+    "trlrf": (19.29, {}),
+    "fctn": (24.5, {}),
+    "mttd": (28.24, {}),
+    "tctv": (27.74, {}),
+    "fast": (31.07, {**PLTD, "steps": 100}),
+    "fast, its fit alone": (27.42, {**PLTD, "steps": 100, **FIT_ALONE}),
+    "fast, without patches": (30.04, {**PLTD, "steps": 100, "patch_rounds": 0}),
+    "best": (31.71, {**PLTD, "preset": "best", "steps": 100}),
+    "paper": (21.73, {**PLTD, "preset": "paper", "steps": 100, "widths": "24x12"}),
+}
+
+
+def measured(name, photo, backbone):
+    settings = {"method": name, "preset": "fast", **PINS[name][1]}
+    choices = {key: settings.pop(key) for key in ("method", "preset")}
+    clean = photo[:19, :22].astype(np.float32) / 255
+    observed = draw_mask("random", clean.shape, 0.5)
+    result = restore(clean, observed, backbone=backbone, settings=settings, **choices)
+    return score(clean, result.image).psnr
+
+
+@pytest.mark.parametrize("name", PINS)
+def test_the_score_holds(name, photo, backbone):
+    assert measured(name, photo, backbone) == pytest.approx(PINS[name][0], abs=TOLERANCE)
+
+
+def test_every_method_is_pinned():
+    assert set(METHODS) - set(PINS) == {"pltd"}
