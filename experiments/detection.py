@@ -16,7 +16,7 @@ import numpy as np
 from skimage import data, transform
 
 from experiments.harness import Setup, run
-from pltd_jax.preview import Picture
+from pltd_jax.io.preview import Picture
 from pltd_jax.sweep.folder import WorkFolder
 from pltd_jax.sweep.records import Row
 

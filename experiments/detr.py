@@ -7,7 +7,7 @@ import transformers
 from safetensors.torch import load_file
 
 from experiments.detection import Detection
-from pltd_jax.preview import Picture
+from pltd_jax.io.preview import Picture
 
 # The published checkpoint names its ResNet-50 as timm does. transformers has the same network.
 TIMM_TO_TRANSFORMERS = {

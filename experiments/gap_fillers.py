@@ -15,7 +15,7 @@ from skimage.restoration import inpaint_biharmonic
 
 from experiments.harness import Setup, run
 from pltd_jax import draw_mask, restore, score
-from pltd_jax.shapes import Cube, CubeMask
+from pltd_jax.data.shapes import Cube, CubeMask
 from pltd_jax.sweep.records import Row
 
 REFLECTANCE_BANDS = 6  # the quality band follows them

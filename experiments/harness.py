@@ -10,9 +10,10 @@ from typing import Any
 from absl import app, flags, logging
 
 from feature_export.atomic import drafted
-from pltd_jax import Grid, InputError, formats, run_sweep
+from pltd_jax import Grid, InputError, run_sweep
 from pltd_jax.cli.process import tune_process
-from pltd_jax.shapes import Image, whole
+from pltd_jax.data.shapes import Image, whole
+from pltd_jax.io import formats
 from pltd_jax.sweep.records import Row
 from pltd_jax.sweep.table import cell
 

@@ -10,8 +10,8 @@ import math
 from collections.abc import Iterator, Sequence
 
 from experiments.harness import Setup, run
-from pltd_jax.fitting.optimizers import OPTIMIZERS
-from pltd_jax.shapes import Image
+from pltd_jax.data.shapes import Image
+from pltd_jax.methods.optimizers import OPTIMIZERS
 from pltd_jax.sweep.folder import WorkFolder
 from pltd_jax.sweep.records import Row
 

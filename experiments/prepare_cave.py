@@ -16,9 +16,10 @@ import numpy as np
 from absl import app, flags
 from PIL import Image as Pillow
 
-from pltd_jax import InputError, formats
-from pltd_jax.formats.raster import Raster
-from pltd_jax.shapes import Image, whole
+from pltd_jax import InputError
+from pltd_jax.data.shapes import Image, whole
+from pltd_jax.io import formats
+from pltd_jax.io.formats.raster import Raster
 
 SIDE, BANDS = 256, 31
 PAPERS_NAMES = {

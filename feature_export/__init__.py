@@ -1,4 +1,4 @@
 """The PyTorch stage: three-band guides in, cached patch tokens out.
 
-Only `extract` imports torch, so the JAX side can share `backbones` and `cache`.
+Only `extract` imports torch, so the JAX side can share `backbones`, `cache` and `client`.
 """

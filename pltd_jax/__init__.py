@@ -1,12 +1,15 @@
 """Fills the missing entries of images, spectral cubes, volumes and video from the data alone."""
 
-from pltd_jax.api import restore, restore_many
+import importlib
+from types import ModuleType
+
+from pltd_jax.api import restore, restore_many, tokens
+from pltd_jax.data.metrics import score
+from pltd_jax.data.patterns import draw_mask
 from pltd_jax.errors import InputError
-from pltd_jax.fitting.optimizers import Optimizer
-from pltd_jax.jobs import Result
-from pltd_jax.masks import draw_mask
-from pltd_jax.metrics import score
-from pltd_jax.sweep.cluster import Cluster
+from pltd_jax.methods.optimizers import Optimizer
+from pltd_jax.run.cluster import Cluster
+from pltd_jax.run.jobs import Result
 from pltd_jax.sweep.grid import Grid
 from pltd_jax.sweep.runner import run_sweep
 
@@ -16,9 +19,18 @@ __all__ = [
     "InputError",
     "Optimizer",
     "Result",
+    "core",
     "draw_mask",
     "restore",
     "restore_many",
     "run_sweep",
     "score",
+    "tokens",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """`core` loads JAX, so it waits for its first use."""
+    if name != "core":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return importlib.import_module(f"{__name__}.core")

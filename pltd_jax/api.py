@@ -3,19 +3,24 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from feature_export.cache import FeatureCache
+from feature_export.cache import Tokens
+from pltd_jax.data.gaps import check_image, mask_for
+from pltd_jax.data.observation import Observation
+from pltd_jax.data.shapes import Image, whole
 from pltd_jax.errors import InputError
-from pltd_jax.gaps import check_image, mask_for
-from pltd_jax.jobs import Result
-from pltd_jax.scenes.repair import Choices, Repair, default_preset
-from pltd_jax.scenes.scene import Scene
-from pltd_jax.scenes.schedule import fit_tiles
-from pltd_jax.scenes.store import TileStore
-from pltd_jax.shapes import Image, whole
+from pltd_jax.io.scenes.repair import Choices, Repair, repaired
+from pltd_jax.io.scenes.scene import Scene
+from pltd_jax.io.scenes.store import TileStore
+from pltd_jax.run.checkpoints import Checkpoints
+from pltd_jax.run.jobs import Result, Variant
+from pltd_jax.stages.features import Features
+from pltd_jax.stages.task import Task
+from pltd_jax.stages.workspace import Workspace
 
 
 def restore(
@@ -24,9 +29,9 @@ def restore(
     *,
     outside: ArrayLike | None = None,
     nodata: float | None = None,
-    method: str = "pltd",
+    method: object = "pltd",
     preset: str | None = None,
-    backbone: str | Path | None = None,
+    backbone: object = None,
     steps: int | None = None,
     optimizer: object = None,
     learning_rate: float | None = None,
@@ -47,10 +52,10 @@ def restore(
         observed: nonzero where an entry is known; height x width, or the data's shape.
         outside: nonzero where an entry is neither to be filled nor used; shaped likewise.
         nodata: a value that marks gaps. No filled entry takes it.
-        method: a name that `pltd restore --help` lists.
+        method: a name that `pltd restore --help` lists, or your own: see docs/plugins.md.
         preset: `fast`; `best`, which tunes itself and estimates its error; or `paper` for the
             published settings. By default `fast`, unless an option that needs `best` is given.
-        backbone: a published name or a folder, in place of the preset's.
+        backbone: a published name, a folder or your own function, in place of the preset's.
         steps: in place of the preset's.
         optimizer: a name, `module:function`, a function from a learning-rate schedule to an Optax
             transformation, or such a transformation.
@@ -68,26 +73,9 @@ def restore(
         InputError: for bad data, masks or settings, before any fit. A fit that diverges raises
             nothing: its result has that status, and no image.
     """
-    return restore_many(
-        [data],
-        [observed],
-        outside=[outside],
-        nodata=nodata,
-        method=method,
-        preset=preset,
-        backbone=backbone,
-        steps=steps,
-        optimizer=optimizer,
-        learning_rate=learning_rate,
-        settings=settings,
-        time_budget=time_budget,
-        denoise=denoise,
-        uncertainty=uncertainty,
-        seed=seed,
-        tile_size=tile_size,
-        cache_dir=cache_dir,
-        progress=progress,
-    )[0]
+    options = dict(locals())  # so far, only the arguments
+    images, masks, outsides = ([options.pop(name)] for name in ("data", "observed", "outside"))
+    return restore_many(images, masks, outside=outsides, **options)[0]
 
 
 def restore_many(
@@ -96,9 +84,9 @@ def restore_many(
     *,
     outside: Sequence[ArrayLike | None] | None = None,
     nodata: float | None = None,
-    method: str = "pltd",
+    method: object = "pltd",
     preset: str | None = None,
-    backbone: str | Path | None = None,
+    backbone: object = None,
     steps: int | None = None,
     optimizer: object = None,
     learning_rate: float | None = None,
@@ -125,8 +113,6 @@ def restore_many(
         "time_budget": time_budget,
     }
     given = {name: value for name, value in named.items() if value is not None}
-    if preset is None:
-        preset = default_preset(time_budget, denoise, uncertainty)
     settings = {**(settings or {}), **given}
     choices = Choices(method, preset, settings, seed, tile_size, denoise, uncertainty)
     masks = [[None] * len(data) if each is None else each for each in (observed, outside)]
@@ -138,10 +124,34 @@ def restore_many(
         if warning := scene.warning():
             warnings.warn(warning, stacklevel=2)
     results = {}
-    for repair in fit_tiles(repairs, FeatureCache(cache_dir), batch_size, progress):
+    for repair in repaired(repairs, cache_dir, Checkpoints(), batch_size, progress):
         results[repair] = repair.failure or repair.result(_plain_if_whole(whole(repair.mosaic())))
         repair.store.discard()
     return [results[repair] for repair in repairs]
+
+
+def tokens(
+    values: ArrayLike,
+    observed: ArrayLike | None = None,
+    *,
+    backbone: object = None,
+    guide_bands: tuple[int, int, int] | None = None,
+    stride: int = 16,
+    cache_dir: str | Path | None = None,
+) -> Tokens:
+    """A backbone's features of one damaged image, rows x columns x width, for a `core.Problem`.
+
+    They are those that `restore` uses, from the same cache. This is not JAX: call it outside `jit`.
+    """
+    settings = {"backbone": backbone, "guide_bands": guide_bands, "stride": stride}
+    scene = _scene(None, values, observed, None)
+    if warning := scene.warning():
+        warnings.warn(warning, stacklevel=2)
+    seen = Observation.of(*scene.patch(tuple(map(slice, scene.shape)))[:2])
+    config: Any = Variant("pltd", "fast", settings).configs(seen)[-1]
+    config.check(seen)
+    with Workspace(cache_dir) as workspace:
+        return Features(config).tokens(Task(lambda: seen, seen.digest, 0, workspace))
 
 
 def _plain_if_whole(image: Image) -> Image:

@@ -1,7 +1,10 @@
 """The one error that a user can mend."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from feature_export.backbones import BackboneError
 
 
 class InputError(ValueError):
@@ -15,3 +18,16 @@ def require_known(kind: str, name: str, known: Iterable[str]) -> None:
         nearest = difflib.get_close_matches(name, choices, n=1)
         hint = f"did you mean '{nearest[0]}'? " if nearest else ""
         raise InputError(f"unknown {kind} '{name}': {hint}Choose from {', '.join(choices)}.")
+
+
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise InputError(message)
+
+
+@contextmanager
+def refusing_backbones() -> Iterator[None]:
+    try:
+        yield
+    except BackboneError as error:
+        raise InputError(str(error)) from None

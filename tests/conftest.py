@@ -1,7 +1,9 @@
 import json
 import multiprocessing
 import os
+import shutil
 import subprocess
+import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -11,6 +13,19 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """Compiling is most of the tests' time, so all their processes share what any has compiled."""
+    if not hasattr(config, "workerinput"):
+        folder = tempfile.mkdtemp(prefix="pltd-compiled-")
+        config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
+        os.environ.update(
+            JAX_COMPILATION_CACHE_DIR=folder,
+            JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0.2",
+            JAX_COMPILATION_CACHE_MAX_SIZE=str(2**32),  # with a limit, entries are written locked
+            XLA_FLAGS="--xla_cpu_use_fusion_emitters=false",  # the older ones compile in half the time
+        )
 
 
 def save_tiny_backbones(folder):
@@ -61,7 +76,7 @@ def warm_exports(torch_child):
     """For modules with many exports, where a new child for each would spend minutes on imports."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(
-            "pltd_jax.latents._run_child",
+            "feature_export.client._run_child",
             lambda *arguments: torch_child.submit(export_manifest, *arguments).result(),
         )
         yield
@@ -94,3 +109,23 @@ def pltd(capsys, monkeypatch):
         return subprocess.CompletedProcess(arguments, status, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def interrupt(monkeypatch):
+    """Presses Ctrl-C at one call of the fitting loop, and lists the step that each call began at."""
+    from pltd_jax.run.loop import BatchedRun
+
+    def install(at_call=None):
+        starts, advance = [], BatchedRun.advance
+
+        def interrupted_once(run):
+            starts.append(run.step)
+            if len(starts) == at_call:
+                raise KeyboardInterrupt
+            return advance(run)
+
+        monkeypatch.setattr(BatchedRun, "advance", interrupted_once)
+        return starts
+
+    return install

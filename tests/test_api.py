@@ -1,3 +1,4 @@
+import jax
 import numpy as np
 import pytest
 from hypothesis import given
@@ -137,3 +138,10 @@ def test_a_diverged_fit_has_no_image(photo):
 def test_bad_input_names_its_cause(arguments, cause):
     with pytest.raises(InputError, match=cause):
         restore(**{"data": np.ones((8, 8, 3)), "observed": np.eye(8), **arguments})
+
+
+def test_double_precision_in_jax_changes_nothing(photo):
+    observed, options = draw_mask("random", photo.shape, 0.5), {"settings": {"latent": "low_rank"}}
+    with jax.enable_x64(True):
+        double = restore(photo, observed, steps=12, **options)
+    np.testing.assert_array_equal(double.image, restore(photo, observed, steps=12, **options).image)

@@ -8,10 +8,24 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
+LAYERS = [
+    "errors",
+    "plugins",
+    "data",
+    "ops",
+    "core",
+    "methods",
+    "stages",
+    "run",
+    "io",
+    "sweep",
+    "api",
+    "cli",
+]
 
 
 def imported_by(package):
-    files = list((ROOT / package).rglob("*.py"))
+    files = [*(ROOT / package).rglob("*.py"), *ROOT.glob(f"{package}.py")]
     assert files
     for file in files:
         for node in ast.walk(ast.parse(file.read_text())):
@@ -26,13 +40,25 @@ def imported_by(package):
     [
         ("pltd_jax", ("torch", "transformers", "feature_export.extract", "pickle")),
         ("feature_export", ("jax.", "flax", "pltd_jax", "pickle")),
-        ("pltd_jax/fitting", tuple(f"pltd_jax.{up}" for up in ("methods", "scenes", "sweep"))),
-        ("pltd_jax/methods", tuple(f"pltd_jax.{up}" for up in ("scenes", "sweep", "formats"))),
-        ("pltd_jax/formats", tuple(f"pltd_jax.{up}" for up in ("methods", "scenes", "sweep"))),
+        ("pltd_jax/core", ("feature_export", "pathlib", "os.")),
     ],
 )
-def test_a_layer_never_imports_those_above_it(package, forbidden):
+def test_a_package_keeps_clear_of(package, forbidden):
     assert [name for name in imported_by(package) if f"{name}.".startswith(forbidden)] == []
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_a_layer_imports_only_those_before_it(layer):
+    own = {
+        name.split(".")[1]
+        for name in imported_by(f"pltd_jax/{layer}")
+        if name.startswith("pltd_jax.")
+    }
+    assert own <= set(LAYERS[: LAYERS.index(layer) + 1])
+
+
+def test_every_module_is_in_a_layer():
+    assert {path.stem for path in (ROOT / "pltd_jax").glob("[a-z]*")} == {*LAYERS, "py"}
 
 
 @pytest.mark.parametrize(

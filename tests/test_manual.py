@@ -14,7 +14,7 @@ import tifffile
 from PIL import Image
 
 from pltd_jax import draw_mask
-from pltd_jax.methods.pltd import presets
+from pltd_jax.methods import pltd as presets
 
 pytestmark = pytest.mark.usefixtures("warm_exports")
 

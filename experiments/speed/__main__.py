@@ -20,8 +20,8 @@ from experiments.speed.markdown import heading, row
 from experiments.speed.measure import Timing, command, steps_of
 from experiments.speed.workload import paper_flops, photograph
 from pltd_jax import draw_mask
-from pltd_jax.scenes.scene import Scene
-from pltd_jax.scenes.tiles import tiles_with_gaps
+from pltd_jax.io.scenes.scene import Scene
+from pltd_jax.io.scenes.tiles import tiles_with_gaps
 
 PARTS = flags.DEFINE_list(
     "parts", "steps,commands,presets,scaling", "Also large_scene and many_jobs."

@@ -9,11 +9,11 @@ import numpy as np
 from experiments.speed.markdown import heading, row
 from experiments.speed.measure import command
 from experiments.speed.workload import photograph
-from pltd_jax import formats
-from pltd_jax.formats.raster import OnDisk, Raster
-from pltd_jax.scenes.scene import Scene
-from pltd_jax.scenes.tiles import tiles_with_gaps
-from pltd_jax.shapes import Image
+from pltd_jax.data.shapes import Image
+from pltd_jax.io import formats
+from pltd_jax.io.formats.raster import OnDisk, Raster
+from pltd_jax.io.scenes.scene import Scene
+from pltd_jax.io.scenes.tiles import tiles_with_gaps
 from pltd_jax.sweep.folder import WorkFolder
 
 SCENE_SIDE, SCENE_STEPS = 4096, 10

@@ -5,16 +5,16 @@ import time
 
 import jax
 import jax.numpy as jnp
+from pltd_jax.fitting.algorithm import Sample
 
 from experiments.speed import measure
 from experiments.speed.workload import problem
-from pltd_jax.fitting.algorithm import Sample
-from pltd_jax.fitting.batching import form_batches
-from pltd_jax.fitting.loop import BatchedRun
-from pltd_jax.jobs import plan_job
+from pltd_jax.core.model import PltdDescent
+from pltd_jax.data.observation import Observation
 from pltd_jax.methods import find_method
-from pltd_jax.methods.pltd.model import PltdDescent
-from pltd_jax.observation import Observation
+from pltd_jax.run.batching import form_batches
+from pltd_jax.run.jobs import plan_job
+from pltd_jax.run.loop import BatchedRun
 
 
 def time_steps(

@@ -5,7 +5,7 @@ from skimage import data, transform
 
 from feature_export.cache import Tokens
 from pltd_jax import draw_mask
-from pltd_jax.shapes import Cube, CubeMask
+from pltd_jax.data.shapes import Cube, CubeMask
 
 CHANNELS, WIDTHS, STRIDE = 384, (192, 96), 16
 

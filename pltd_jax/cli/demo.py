@@ -11,14 +11,16 @@ import numpy as np
 from absl import flags
 
 from feature_export.atomic import drafted
-from pltd_jax import draw_mask, restore, score
+from pltd_jax.api import restore
 from pltd_jax.cli import shared_flags
 from pltd_jax.cli.parsing import say
 from pltd_jax.cli.shared_flags import declare
+from pltd_jax.data.metrics import score
+from pltd_jax.data.patterns import draw_mask
 from pltd_jax.errors import InputError
-from pltd_jax.jobs import check_choices
-from pltd_jax.preview import encode_png, side_by_side
-from pltd_jax.scenes.files import check_destination
+from pltd_jax.io.preview import encode_png, side_by_side
+from pltd_jax.io.scenes.files import check_destination
+from pltd_jax.run.jobs import Variant
 
 
 def define(values: flags.FlagValues) -> None:
@@ -40,7 +42,7 @@ def define(values: flags.FlagValues) -> None:
 def run(values: flags.FlagValues, paths: list[Path]) -> int:
     shared_flags.refuse_stray(paths)
     settings = {"backbone": values.backbone, "steps": values.steps}
-    check_choices("pltd", values.preset, settings, values.seed)
+    Variant("pltd", values.preset, settings).check([values.seed])
     output = Path(values.output).expanduser()
     if output.suffix.lower() != ".png":
         raise InputError(f"the demo writes a PNG, so {output} must end in .png.")
@@ -56,7 +58,7 @@ def run(values: flags.FlagValues, paths: list[Path]) -> int:
             damaged,
             observed,
             method=method,
-            preset=values.preset,
+            preset=values.preset if method == "pltd" else None,
             settings=settings,
             seed=values.seed,
             cache_dir=values.cache_dir,

@@ -9,14 +9,13 @@ from pathlib import Path
 
 from absl import flags
 
-from feature_export.cache import FeatureCache
 from pltd_jax.cli import restore, sweep
 from pltd_jax.errors import InputError
-from pltd_jax.scenes import schedule
-from pltd_jax.scenes.files import open_scene
-from pltd_jax.scenes.repair import Repair
-from pltd_jax.scenes.store import TileStore
-from pltd_jax.sweep import runner
+from pltd_jax.io.scenes.files import open_scene
+from pltd_jax.io.scenes.repair import Repair
+from pltd_jax.io.scenes.store import TileStore
+from pltd_jax.run.execute import export_features
+from pltd_jax.stages.workspace import Workspace
 from pltd_jax.sweep.plan import Plan
 
 
@@ -29,15 +28,15 @@ def run(values: flags.FlagValues, inputs: list[Path]) -> int:
     if bool(inputs) == bool(values.images):
         raise InputError("give either files to repair, or a sweep's --images and --sampling_rates.")
     _refuse_other_commands_flags(values, for_files=bool(inputs))
-    cache = FeatureCache(values.cache_dir)
     if inputs:
         choices, damage = restore.choices_from(values), restore.damage_from(values)
-        repairs = [Repair(open_scene(path, damage)[0], choices, TileStore()) for path in inputs]
-        exported = schedule.export_features(repairs, cache)
+        repairs = (Repair(open_scene(path, damage)[0], choices, TileStore()) for path in inputs)
+        jobs = [job for repair in repairs for job in repair.jobs]
     else:
-        plan = Plan(sweep.grid_from(values))
-        exported = runner.export_features(plan, plan.jobs, cache)
-    print(f"exported {exported} missing token grids to {cache.root}")
+        jobs = list(Plan(sweep.grid_from(values)).jobs)
+    with Workspace(values.cache_dir) as workspace:
+        exported = export_features(jobs, workspace)
+    print(f"exported {exported} missing token grids to {workspace.cache.root}")
     return 0
 
 

@@ -4,6 +4,7 @@ Repairs files. NaN and a file's declared nodata are gaps without any flag.
 A mask is height x width, or the data's full shape.
 """
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,21 +13,22 @@ from typing import NamedTuple
 from absl import flags
 
 from feature_export.atomic import drafted
-from feature_export.cache import FeatureCache
-from pltd_jax import formats
 from pltd_jax.cli import shared_flags
 from pltd_jax.cli.parsing import say
 from pltd_jax.cli.shared_flags import declare, numbers, optional_path
 from pltd_jax.errors import InputError
-from pltd_jax.fitting.optimizers import OPTIMIZERS
-from pltd_jax.formats import error_map
-from pltd_jax.formats.raster import Raster
+from pltd_jax.io import formats
+from pltd_jax.io.formats import error_map
+from pltd_jax.io.formats.raster import Raster
+from pltd_jax.io.preview import encode_png
+from pltd_jax.io.scenes.files import Damage, before_and_after, check_destination, open_scene
+from pltd_jax.io.scenes.repair import Choices, Repair, repaired
+from pltd_jax.io.scenes.store import TileStore
 from pltd_jax.methods import METHODS, PRESETS
-from pltd_jax.preview import encode_png
-from pltd_jax.scenes.files import Damage, before_and_after, check_destination, open_scene
-from pltd_jax.scenes.repair import Choices, Repair, default_preset
-from pltd_jax.scenes.schedule import fit_tiles
-from pltd_jax.scenes.store import TileStore
+from pltd_jax.methods.optimizers import OPTIMIZERS
+from pltd_jax.run.checkpoints import Checkpoints
+
+CHECKPOINT_SECONDS = 120
 
 
 class Task(NamedTuple):
@@ -45,7 +47,7 @@ def define(values: flags.FlagValues) -> None:
         ("missing", None, "A mask that is nonzero where entries are to be filled."),
         ("observed", None, "A mask that is nonzero where entries are to be kept."),
         ("outside", None, "A mask that is nonzero where entries are neither filled nor used."),
-        ("method", "pltd", methods),
+        ("method", "pltd", f"{methods}\nOr module:function."),
         ("preset", None, f"One of {', '.join(PRESETS)}. Default: fast, unless a flag needs best."),
         (
             "backbone",
@@ -97,12 +99,16 @@ def run(values: flags.FlagValues, inputs: list[Path]) -> int:
             for remark in (*repair.remarks(), *warnings):
                 say(f"{source}: {remark}")
             tasks[repair] = Task(source, raster, output, preview, uncertainty)
-    cache = FeatureCache(values.cache_dir)
-    handled = 0
-    for repair in fit_tiles(list(tasks), cache, values.batch_size, values.progress):
+    folder, handled = outputs[0].with_name(f".{outputs[0].name}.checkpoints"), 0
+    checkpoints = Checkpoints(folder, CHECKPOINT_SECONDS)
+    for repair in repaired(
+        [*tasks], values.cache_dir, checkpoints, values.batch_size, values.progress
+    ):
         with _skipping_if_bad(tasks[repair].source):
             _deliver(repair, tasks[repair])
             handled += 1
+    if handled:
+        shutil.rmtree(folder, ignore_errors=True)
     return 2 if handled < len(inputs) else int(any(repair.failure for repair in tasks))
 
 
@@ -117,8 +123,7 @@ def choices_from(values: flags.FlagValues) -> Choices:
         **shared_flags.assignments(values),
     }
     wishes = values.denoise, values.uncertainty
-    preset = default_preset(values.time_budget, *wishes) if values.preset is None else values.preset
-    return Choices(values.method, preset, settings, values.seed, values.tile_size, *wishes)
+    return Choices(values.method, values.preset, settings, values.seed, values.tile_size, *wishes)
 
 
 def damage_from(values: flags.FlagValues) -> Damage:

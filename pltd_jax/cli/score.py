@@ -7,12 +7,12 @@ from pathlib import Path
 
 from absl import flags
 
-from pltd_jax import formats
 from pltd_jax.cli import shared_flags
+from pltd_jax.data.gaps import holds_data
+from pltd_jax.data.metrics import score
+from pltd_jax.data.shapes import whole
 from pltd_jax.errors import InputError
-from pltd_jax.gaps import holds_data
-from pltd_jax.metrics import score
-from pltd_jax.shapes import whole
+from pltd_jax.io import formats
 
 
 def define(values: flags.FlagValues) -> None:

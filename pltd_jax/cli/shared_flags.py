@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from absl import flags
 
 from pltd_jax.errors import InputError
-from pltd_jax.formats.raster import Selection
+from pltd_jax.io.formats.raster import Selection
 
 T = TypeVar("T")
 
@@ -40,7 +40,8 @@ def define_fitting(values: flags.FlagValues) -> None:
         flags.DEFINE_multi_string,
         "set",
         [],
-        "FIELD=VALUE: any field of the method's config. In a sweep, FIELD=A,B is a further axis.",
+        "FIELD=VALUE: any field of the method's config, or optimizer.ARGUMENT. "
+        "In a sweep, FIELD=A,B is a further axis.",
     )
     declare(
         values,

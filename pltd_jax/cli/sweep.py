@@ -12,16 +12,17 @@ from feature_export.cache import FeatureCache
 from pltd_jax.cli import shared_flags
 from pltd_jax.cli.parsing import say
 from pltd_jax.cli.shared_flags import declare, numbers, optional_path
-from pltd_jax.errors import InputError
-from pltd_jax.fitting.optimizers import OPTIMIZERS
-from pltd_jax.masks import PATTERNS
+from pltd_jax.data.patterns import PATTERNS
+from pltd_jax.errors import require
 from pltd_jax.methods import METHODS, PRESETS
-from pltd_jax.sweep.batches import batches_of
-from pltd_jax.sweep.cluster import Cluster
+from pltd_jax.methods.optimizers import OPTIMIZERS
+from pltd_jax.run.checkpoints import Checkpoints
+from pltd_jax.run.cluster import Cluster
+from pltd_jax.run.execute import batches_of
 from pltd_jax.sweep.folder import WorkFolder
 from pltd_jax.sweep.grid import Grid
-from pltd_jax.sweep.plan import Plan
-from pltd_jax.sweep.runner import pending_jobs, run_sweep
+from pltd_jax.sweep.plan import Plan, changes_of
+from pltd_jax.sweep.runner import run_sweep
 
 
 def define(values: flags.FlagValues) -> None:
@@ -29,10 +30,10 @@ def define(values: flags.FlagValues) -> None:
     for name, default, text in (
         ("images", [], "Clean files."),
         ("sampling_rates", [], "Shares of the entries that stay observed."),
-        ("patterns", ["random"], f"Of {', '.join(PATTERNS)}."),
-        ("methods", ["pltd"], f"Of {', '.join(METHODS)}."),
+        ("patterns", ["random"], f"Of {', '.join(PATTERNS)}; or module:function."),
+        ("methods", ["pltd"], f"Of {', '.join(METHODS)}; or module:function."),
         ("presets", ["fast"], f"Of {', '.join(PRESETS)}."),
-        ("backbones", [], "Names or folders. Default: the preset's."),
+        ("backbones", [], "Names, folders or module:function. Default: the preset's."),
         ("optimizers", [], f"Of {', '.join(OPTIMIZERS)}; or module:function."),
         ("learning_rates", [], "Default: each optimizer's own."),
         ("seeds", ["0"], "Each draws another mask and another start."),
@@ -54,16 +55,17 @@ def define(values: flags.FlagValues) -> None:
 
 
 def run(values: flags.FlagValues, paths: list[Path]) -> int:
-    shared_flags.refuse_stray(paths)
-    grid = grid_from(values)
     cluster = Cluster(values.coordinator, values.processes, values.process_id)
     if values.dry_run:
-        _list_batches(Plan(grid), cluster, values)
+        shared_flags.refuse_stray(paths)
+        _list_batches(Plan(grid_from(values)), cluster, values)
         return 0
-    if not values.workdir:
-        raise InputError("give a folder for the results with --workdir=DIR.")
-    if not values.checkpoint_seconds >= 0:
-        raise InputError("--checkpoint_seconds must be 0 or more.")
+    # Joined first, since a user's module may start JAX, and so that the others hear of bad flags.
+    with cluster.together(counted=False):
+        shared_flags.refuse_stray(paths)
+        grid = grid_from(values)
+        require(values.workdir, "give a folder for the results with --workdir=DIR.")
+        require(values.checkpoint_seconds >= 0, "--checkpoint_seconds must be 0 or more.")
     rows = run_sweep(
         grid,
         values.workdir,
@@ -83,8 +85,8 @@ def grid_from(values: flags.FlagValues) -> Grid:
     def names(flag: str) -> list[str]:
         return [name for name in getattr(values, flag) if name]
 
-    if not names("images") or not names("sampling_rates"):
-        raise InputError("give clean files with --images=A,B and rates with --sampling_rates=0.1.")
+    remedy = "give clean files with --images=A,B and rates with --sampling_rates=0.1."
+    require(names("images") and names("sampling_rates"), remedy)
     settings = shared_flags.assignments(values)
     if values.time_budget is not None:
         settings["time_budget"] = str(values.time_budget)
@@ -111,12 +113,16 @@ def grid_from(values: flags.FlagValues) -> Grid:
 
 def _list_batches(plan: Plan, cluster: Cluster, values: flags.FlagValues) -> None:
     folder = WorkFolder(values.workdir or "unnamed-sweep")
-    pending = pending_jobs(plan, folder, FeatureCache(values.cache_dir), cluster)
-    batches = list(batches_of(pending, folder, values.batch_size))
+    pending = plan.pending(folder, FeatureCache(values.cache_dir), cluster)
+    batches = list(batches_of(pending, Checkpoints(folder.checkpoints), values.batch_size))
     for number, batch in enumerate(batches, 1):
         print(f"batch {number}: {len(batch.members)} jobs, about {batch.bytes / 1e6:,.1f} MB")
-        for _, case, variant, changes, _ in batch.members:
-            words = [*case[:3], f"seed={case.seed}", variant.method, variant.preset]
+        for job in batch.members:
+            case, changes = (
+                plan.jobs[job].case,
+                changes_of(job.config.as_json(), job.defaults.as_json()),
+            )
+            words = [*case[:3], f"seed={case.seed}", job.method, job.preset]
             print("  ", *words, *(f"{name}={value}" for name, value in changes.items()))
     largest = max((batch.bytes for batch in batches), default=0)
     print(

@@ -1,13 +1,11 @@
 """The table of methods. Each loads on first use, so that flags are checked at once."""
 
-import functools
 import pkgutil
-from typing import TYPE_CHECKING, Any
 
 from pltd_jax.errors import require_known
-
-if TYPE_CHECKING:
-    from pltd_jax.methods.base import Method
+from pltd_jax.methods.base import Method
+from pltd_jax.methods.own import own_method
+from pltd_jax.plugins import is_plugin, load_plugin
 
 PRESETS = ("fast", "best", "paper")
 
@@ -28,7 +26,10 @@ METHODS = {
 }
 
 
-@functools.cache
-def find_method(name: str) -> "Method[Any]":
-    require_known("method", name, METHODS)
-    return pkgutil.resolve_name(f"{__name__}.{METHODS[name][0]}")()
+def find_method(choice: object) -> tuple[str, type[Method]]:
+    """Its name and its class: from a name in the table, or from a user's own code."""
+    if is_plugin(choice):
+        plugin = load_plugin("method", choice, "values, observed")
+        return plugin.name, own_method(plugin)
+    require_known("method", name := str(choice), METHODS)
+    return name, pkgutil.resolve_name(f"{__name__}.{METHODS[name][0]}")

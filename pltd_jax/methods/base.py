@@ -1,157 +1,117 @@
-"""What a method provides, and the two ways that methods run: at once, or in the fitting loop."""
+"""A method is a frozen dataclass: its fields are its settings, with those of its other stages."""
 
-import functools
-import importlib
-import time
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
-import numpy as np
-import threadpoolctl
+import pydantic
 
-from feature_export.cache import FeatureCache
-from pltd_jax.config import Config, IterativeConfig
-from pltd_jax.fitting.batching import Kind
-from pltd_jax.fitting.run import Run
-from pltd_jax.latents import Guide
-from pltd_jax.noise import band_weights
-from pltd_jax.observation import Observation
-from pltd_jax.shapes import Cube, Curve
+from feature_export.backbones import canonical_name
+from pltd_jax.data.colour import band_count
+from pltd_jax.data.observation import Observation
+from pltd_jax.data.shapes import Cube
+from pltd_jax.errors import require
+from pltd_jax.methods.config import Config, Count, Positive, Settings, Weight
+from pltd_jax.plugins import is_plugin, load_plugin
 
 if TYPE_CHECKING:
-    from pltd_jax.fitting.algorithm import Algorithm
-
-ConfigT = TypeVar("ConfigT", bound=Config)
-IterativeT = TypeVar("IterativeT", bound=IterativeConfig)
+    from pltd_jax.core import Solver
 
 
-@dataclass(frozen=True)
-class Job(Generic[ConfigT]):
-    """All that decides one result."""
+@dataclass(frozen=True, kw_only=True)
+class FeatureSettings(Config):
+    """Of the stage before a fit: tokens of a three-band picture of a coarse fill."""
 
-    observation: Observation
-    method: str
-    preset: str
-    config: ConfigT
-    seed: int
+    backbone: Any = None  # a canonical name, or a Plugin
+    fill: Literal["linear", "gaussian"] = "linear"
+    guide_bands: tuple[Count, Count, Count] = (1, 1, 1)  # red, green and blue, counted from 1
+    stride: Count = 16  # pixels per token
+    token_deviation: Weight | None = None  # centre the tokens and scale them to this
+    random_tokens: bool = False  # noise in their place, to see what the backbone adds
+
+    @classmethod
+    def parse(cls, name: str, value: object) -> Any:
+        if name != "backbone":
+            return super().parse(name, value)
+        require(value != "", "the backbone's name is empty.")
+        if is_plugin(value) and not (isinstance(value, str) and Path(value).is_dir()):
+            return load_plugin("backbone", value, "filled, observed")
+        return canonical_name(str(value))
 
 
-class Method(ABC, Generic[ConfigT]):
-    config_type: type[ConfigT]
-    # A method that lacks the preset asked for falls back to its first: its authors' settings.
+@dataclass(frozen=True, kw_only=True)
+class FinishSettings(Config):
+    """Of the stages after a fit, and of the tuning of them all."""
+
+    fill_residual: bool = False  # spread what the fit missed at observed entries into the gaps
+    fill_share: Annotated[float, pydantic.Field(ge=0, lt=1)] = 0.0  # of `gaussian` in the result
+    patch_rounds: Annotated[int, pydantic.Field(ge=0)] = 0  # if tuned, at most
+    tuned: bool = False  # on held-out entries, which also give an estimate of the error
+    time_budget: Positive | None = None  # seconds for that; None: as long as it gains
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method(FinishSettings):
+    # Besides `best`. A method that lacks the one asked for takes its first: its authors' settings.
     presets: ClassVar[tuple[str, ...]] = ("paper",)
-    batched: ClassVar[bool] = False
+    # Raise it with any change to what a preset computes. It keeps old and new results apart.
+    revision: ClassVar[int] = 1
 
-    @abstractmethod
-    def configure(self, observation: Observation, preset: str) -> ConfigT:
+    @classmethod
+    def configure(cls, observation: Observation, preset: str) -> Self:
         """The preset's settings for this observation."""
+        return cls()
 
-    @abstractmethod
-    def begin(self, jobs: Sequence[Job[ConfigT]], width: int, cache: FeatureCache) -> Run:
-        """Starts a batch of jobs of one kind."""
+    def check(self, observation: Observation) -> None:
+        """Raises InputError if the settings do not suit the observation."""
+        if isinstance(self, FeatureSettings):
+            asked, bands = self.guide_bands, band_count(observation.data.shape)
+            require(max(asked) <= bands, f"guide_bands is {asked}, but there are {bands} bands.")
 
-    def load(self) -> None:
-        """Imports what `begin` will need, for callers with time to spare."""
+    def features(self) -> FeatureSettings | None:
+        """The settings of the tokens that the fit needs, if any."""
+        return self if isinstance(self, FeatureSettings) and self.backbone else None
 
-    def check(self, job: Job[ConfigT]) -> None:
-        """Raises InputError if the config does not suit the observation."""
+    def fingerprints(self) -> list[str]:
+        """Of the user's own code in it."""
+        parts = (getattr(self, name, None) for name in ("plugin", "backbone", "optimizer"))
+        return list(filter(None, (getattr(part, "fingerprint", "") for part in parts)))
 
-    def guide(self, job: Job[ConfigT]) -> Guide | None:
-        """The tokens that the job needs, if any."""
-        return None
+    def resolved(self) -> dict[str, Any]:
+        """Every value that a run uses."""
+        return self.as_json()
 
-    def guides(self, job: Job[ConfigT]) -> list[Guide]:
-        """Those too of any fits that the job makes along the way."""
-        return [guide] if (guide := self.guide(job)) else []
-
-    def kind(self, job: Job[ConfigT]) -> Kind:
-        height, width, bands = job.observation.shape
-        structure = job.method, job.observation.data.shape, bands, job.config.structure()
-        memory = 4 * height * width * self.floats_per_pixel(job.config, bands)
-        return Kind(structure, memory, self.batched)
-
-    def finish(self, job: Job[ConfigT], estimate: Cube) -> Cube:
-        """A last step on the host, for an estimate that is sound."""
-        return estimate
-
-    def floats_per_pixel(self, config: ConfigT, bands: int) -> int:
+    def floats_per_pixel(self, bands: int) -> int:
         """Roughly the working memory of one fit."""
         return 16 * bands
 
 
-class Fill(Method[Config]):
-    """A method with no settings that computes its answer on the host."""
+class Fill(Method):
+    """Computes its answer at once, on the host."""
 
-    config_type = Config
     presets = ("fast",)
 
-    @abstractmethod
-    def fill(self, observation: Observation) -> Cube: ...
-
-    def configure(self, observation: Observation, preset: str) -> Config:
-        return Config()
-
-    def begin(self, jobs: Sequence[Job[Config]], width: int, cache: FeatureCache) -> Run:
-        return _FillRun(self, [job.observation for job in jobs])
+    def fill(self, observation: Observation) -> Cube:
+        raise NotImplementedError
 
 
-def one_blas_thread() -> AbstractContextManager[object]:
-    """On small products BLAS's threads gain nothing, and on a busy machine they cost 50-fold."""
-    return _thread_pools().limit(limits=1, user_api="blas")
+@dataclass(frozen=True, kw_only=True)
+class Iterative(Method):
+    """Runs in the compiled loop, and so has batches, devices and checkpoints."""
 
+    steps: Count
 
-@functools.cache
-def _thread_pools() -> threadpoolctl.ThreadpoolController:
-    importlib.import_module("scipy.linalg")  # its own BLAS must be loaded to be found
-    return threadpoolctl.ThreadpoolController()
+    def solver(self, platform: str) -> "Solver":
+        """The floats are traced here, so they cannot steer Python's control flow."""
+        raise NotImplementedError
 
+    def extra(self, observation: Observation, seed: int) -> Any:
+        """Arrays that the solver finds in `Problem.extra`."""
 
-class _FillRun(Run):
-    steps = 1
+    def parameters(self, params: Any) -> Any:
+        """The part of the solver's `params` that counts as the model's parameters."""
+        return params
 
-    def __init__(self, method: Fill, observations: Sequence[Observation]) -> None:
-        self._method, self._observations = method, observations
-        self._fills: list[Cube] = []
-
-    def advance(self) -> None:
-        started = time.perf_counter()
-        self._fills = [self._method.fill(observation) for observation in self._observations]
-        self.step, self.seconds = 1, time.perf_counter() - started
-
-    def estimates(self) -> list[Cube]:
-        return self._fills
-
-    def histories(self) -> list[Curve]:
-        return [np.zeros(0, np.float32) for _ in self._observations]
-
-
-class Iterative(Method[IterativeT]):
-    """A method that runs in the fitting loop, and so has batches, devices and checkpoints."""
-
-    batched = True
-
-    @abstractmethod
-    def algorithm(self) -> "type[Algorithm[Any]]": ...
-
-    def load(self) -> None:
-        self.algorithm()
-
-    def extra(self, job: Job[IterativeT], cache: FeatureCache) -> Any:
-        """Arrays that the algorithm finds in `Sample.extra`."""
-        return None
-
-    def begin(self, jobs: Sequence[Job[IterativeT]], width: int, cache: FeatureCache) -> Run:
-        from pltd_jax.fitting.algorithm import Sample
-        from pltd_jax.fitting.loop import BatchedRun
-
-        def sample(job: Job[IterativeT]) -> Sample:
-            seen = job.observation
-            arrays: tuple[Any, Any, Any] = seen.values, seen.observed, seen.band_means
-            trust: Any = band_weights(seen) if seen.noisy else None
-            return Sample(*arrays, self.extra(job, cache), trust)
-
-        configs, seeds = [job.config for job in jobs], [job.seed for job in jobs]
-        return BatchedRun(self.algorithm(), [sample(job) for job in jobs], configs, seeds, width)
+    def rivals(self) -> list[Settings]:
+        """The changes that `best` tries."""
+        return []

@@ -7,9 +7,11 @@ fixed, and the band covariance C is learned from the last solution's differences
 import numpy as np
 from jaxtyping import Bool, Float, Float32
 
-from pltd_jax.methods.base import Fill, one_blas_thread
-from pltd_jax.observation import Observation
-from pltd_jax.shapes import Cube, CubeMask
+from pltd_jax.data.observation import Observation
+from pltd_jax.data.shapes import Cube, CubeMask
+from pltd_jax.methods.base import Fill
+from pltd_jax.ops.blas import one_blas_thread
+from pltd_jax.ops.spectra import laplacian_spectrum
 
 Planes = Float32[np.ndarray, "bands height width"]
 Matrix = Float[np.ndarray, "bands bands"]
@@ -37,11 +39,6 @@ def smooth_fill(centred: Cube, observed: CubeMask) -> Cube:
         for _ in range(ROUNDS - 1):
             planes = _most_probable(planes, gaps, _band_covariance(planes))
     return np.moveaxis(planes, 0, 2)
-
-
-def laplacian_spectrum(size: int) -> Float[np.ndarray, " size"]:
-    """The eigenvalues of the second difference, whose eigenvectors are the DCT's."""
-    return 2 - 2 * np.cos(np.pi * np.arange(size) / size)
 
 
 def _band_covariance(planes: Planes) -> Matrix:

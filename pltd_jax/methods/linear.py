@@ -5,9 +5,10 @@ import contextlib
 import numpy as np
 from jaxtyping import Bool, Float32
 
-from pltd_jax.methods.base import Fill, one_blas_thread
-from pltd_jax.observation import Observation
-from pltd_jax.shapes import Cube
+from pltd_jax.data.observation import Observation
+from pltd_jax.data.shapes import Cube
+from pltd_jax.methods.base import Fill
+from pltd_jax.ops.blas import one_blas_thread
 
 Planes = Float32[np.ndarray, "height width bands"]
 

@@ -8,7 +8,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.figure import Figure
 
-from pltd_jax import preview
+from pltd_jax.io import preview
 from pltd_jax.sweep.folder import WorkFolder
 from pltd_jax.sweep.records import Row
 from pltd_jax.sweep.summary import Cell

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,9 +13,9 @@ import numpy as np
 from feature_export.atomic import DRAFT_PREFIX, drafted
 from pltd_jax.errors import InputError
 from pltd_jax.sweep.images import Images
-from pltd_jax.sweep.records import Row
+from pltd_jax.sweep.records import Row, completed_rows
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 is read as it is: see `completed_rows` and `Plan.pending`
 LOCK = "sweep.lock"
 
 
@@ -32,10 +32,10 @@ class WorkFolder:
         if not self._manifest.is_file():
             return None
         manifest = _read_json(self._manifest)
-        if manifest.get("format") != FORMAT_VERSION:
+        if manifest.get("format") not in (1, FORMAT_VERSION):
             raise InputError(
                 f"{self.path} has format {manifest.get('format')}, and this release reads "
-                f"{FORMAT_VERSION}; upgrade pltd-jax, or use another work folder."
+                f"up to {FORMAT_VERSION}; upgrade pltd-jax, or use another work folder."
             )
         return manifest
 
@@ -83,14 +83,15 @@ class WorkFolder:
         finally:
             lock.release()
 
-    def admit(self, settings: Mapping[str, object], images: Images) -> None:
+    def admit(self, settings: Mapping[str, object], images: Images, axes: Iterable[str]) -> None:
         """Records the sweep, with a copy of each image so that the report needs nothing else."""
         self.check(settings, images.digests)
-        known = (self.manifest() or {}).get("images", {})
+        before = self.manifest() or {}
         manifest = {
             "format": FORMAT_VERSION,
             "settings": settings,
-            "images": known | images.digests,
+            "images": before.get("images", {}) | images.digests,
+            "axes": list(dict.fromkeys([*before.get("axes", ()), *axes])),
         }
         with drafted(self._manifest) as draft:
             draft.write_text(json.dumps(manifest, indent=1))
@@ -106,7 +107,7 @@ class WorkFolder:
     def save(self, job: str, record: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
         with drafted(self._jobs / f"{job}.json") as draft:
             np.savez(draft.with_suffix(".npz"), allow_pickle=False, **arrays)
-            draft.write_text(json.dumps(record))
+            draft.write_text(json.dumps({"format": FORMAT_VERSION, **record}))
 
     def record(self, job: str) -> dict[str, Any]:
         return _read_json(self._jobs / f"{job}.json")
@@ -122,7 +123,8 @@ class WorkFolder:
             identity = list(row.values())[: list(row).index("steps")]
             return [(value is not None, value) for value in (*identity, row["job"])]
 
-        return sorted((self.record(job)["row"] for job in self.finished()), key=order)
+        records, axes = map(self.record, self.finished()), (self.manifest() or {}).get("axes", [])
+        return sorted(completed_rows(records, axes), key=order)
 
     def _image_file(self, digest: str) -> Path:
         return self.path / "images" / f"{digest}.npz"

@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from feature_export.cache import digest
+from pltd_jax.data.metrics import check_peak
+from pltd_jax.data.patterns import check_rate, find_pattern
+from pltd_jax.data.shapes import Image
 from pltd_jax.errors import InputError, require_known
-from pltd_jax.jobs import SHARED_SETTINGS, check_choices
-from pltd_jax.masks import check_pattern
 from pltd_jax.methods import find_method
-from pltd_jax.metrics import check_peak
-from pltd_jax.shapes import Image
+from pltd_jax.methods.base import FinishSettings
+from pltd_jax.methods.descending import ARGUMENT
+from pltd_jax.run.jobs import SHARED_SETTINGS, Variant
 
 
 class Case(NamedTuple):
@@ -30,28 +32,21 @@ class Case(NamedTuple):
         return int(digest(*self)[:8], 16)
 
 
-class Variant(NamedTuple):
-    """One way to recover it."""
-
-    method: str
-    preset: str
-    settings: Mapping[str, object]
-
-
 @dataclass(frozen=True, kw_only=True)
 class Grid:
     """Every combination of these axes is a job. None on an axis stands for the preset's choice.
 
     `images` are paths, named by their stems, or arrays by name. `settings` gives further axes by
-    config field. An axis that a method has no use for does not multiply its jobs.
+    config field. An axis that a method has no use for does not multiply its jobs. Beside pltd, no
+    other method is tuned or given its finishing stages, so each stays as its authors made it.
     """
 
     images: Sequence[str | Path] | Mapping[str, Image]
     sampling_rates: Sequence[float]
-    patterns: Sequence[str] = ("random",)
-    methods: Sequence[str] = ("pltd",)
+    patterns: Sequence[object] = ("random",)
+    methods: Sequence[object] = ("pltd",)
     presets: Sequence[str] = ("fast",)
-    backbones: Sequence[str | Path | None] = (None,)
+    backbones: Sequence[object] = (None,)
     optimizers: Sequence[object] = (None,)
     learning_rates: Sequence[float | None] = (None,)
     seeds: Sequence[int] = (0,)
@@ -68,33 +63,40 @@ class Grid:
         for name, axis in {**axes, **self.settings}.items():
             if isinstance(axis, str | os.PathLike) or not hasattr(axis, "__len__") or not len(axis):
                 raise InputError(f"{name} must be a list of at least one value.")
-        for pattern, rate in itertools.product(self.patterns, self.sampling_rates):
-            check_pattern(pattern, rate)
-        fields = [name for method in self.methods for name in _fields(method)]
+        for rate, _ in itertools.product(self.sampling_rates, map(find_pattern, self.patterns)):
+            check_rate(rate)
+        fields = [name for method in self.methods for name in self._fields(method)]
         for name in self.settings:
             require_known("setting", name, dict.fromkeys([*fields, *SHARED_SETTINGS]))
-        for variant, seed in itertools.product(self.variants(), self.seeds):
-            check_choices(*variant, seed)
+        for variant in self.variants():
+            variant.check(self.seeds)
         check_peak(self.peak)
 
     def cases(self, images: Sequence[str]) -> Iterator[Case]:
-        axes = images, self.patterns, map(float, self.sampling_rates), map(int, self.seeds)
+        patterns = (find_pattern(pattern).name for pattern in self.patterns)
+        axes = images, patterns, map(float, self.sampling_rates), map(int, self.seeds)
         return itertools.starmap(Case, itertools.product(*axes))
 
     def variants(self) -> Iterator[Variant]:
         for method, preset in itertools.product(self.methods, self.presets):
+            fields = self._fields(method)
             axes = {
                 "backbone": self.backbones,
                 "optimizer": self.optimizers,
                 "learning_rate": self.learning_rates,
                 "steps": [self.steps],
-                **{name: axis for name, axis in self.settings.items() if name in _fields(method)},
+                **{name: axis for name, axis in self.settings.items() if name in fields},
             }
             if preset != "best" and "best" in self.presets:
                 axes.pop("time_budget", None)
+            preset = "paper" if preset == "best" and "tuned" not in fields else preset
             for values in itertools.product(*axes.values()):
                 yield Variant(method, preset, dict(zip(axes, values, strict=True)))
 
-
-def _fields(method: str) -> list[str]:
-    return find_method(method).config_type.names()
+    def _fields(self, method: object) -> list[str]:
+        """The settings that apply to this method here."""
+        names = find_method(method)[1].names()
+        if "optimizer" in names:
+            names += [name for name in self.settings if name.startswith(ARGUMENT)]
+        compared = method != "pltd" and "pltd" in self.methods
+        return [name for name in names if not (compared and name in FinishSettings.names())]

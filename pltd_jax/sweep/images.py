@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from feature_export.cache import digest
-from pltd_jax import formats
-from pltd_jax.colour import band_count, rgb_bands
-from pltd_jax.errors import InputError
-from pltd_jax.formats.raster import Raster, Selection
-from pltd_jax.gaps import check_image, holds_data
-from pltd_jax.masks import draw_mask
-from pltd_jax.observation import Observation
-from pltd_jax.shapes import Image, ImageMask, whole
+from pltd_jax.data.colour import band_count, rgb_bands
+from pltd_jax.data.gaps import check_image, holds_data
+from pltd_jax.data.observation import Observation
+from pltd_jax.data.patterns import draw_mask, find_pattern
+from pltd_jax.data.shapes import Image, ImageMask, whole
+from pltd_jax.errors import InputError, require
+from pltd_jax.io import formats
+from pltd_jax.io.formats.raster import Raster, Selection
 from pltd_jax.sweep.grid import Case, Grid
 
 
@@ -43,6 +43,9 @@ class Images:
                 raise InputError(
                     "two images have the same stem, which is their name in the results."
                 )
+        patterns = set(map(find_pattern, grid.patterns))
+        self.patterns = {pattern.name: pattern for pattern in patterns}
+        require(len(self.patterns) == len(patterns), "two patterns have one name; rename one.")
         self.names = list(self._sources)
         self.digests: dict[str, str] = {}
         self.truth = functools.lru_cache(maxsize=4)(self._read)
@@ -67,8 +70,8 @@ class Images:
         return truth
 
     def _damage(self, case: Case) -> Observation:
-        truth = self.truth(case.image)
-        mask = draw_mask(case.pattern, truth.image.shape, case.sampling_rate, case.random_seed)
+        truth, pattern = self.truth(case.image), self.patterns[case.pattern]
+        mask = draw_mask(pattern, truth.image.shape, case.sampling_rate, case.random_seed)
         if not (known := mask & truth.valid).any():
             raise InputError(
                 f"rate {case.sampling_rate} leaves no entry of '{case.image}' observed."

@@ -1,61 +1,130 @@
-"""A grid's jobs, each checked and given an identity, before any is fitted."""
+"""A grid's jobs, each checked and given an identity, and which of them a work folder lacks."""
 
-from collections.abc import Mapping
+import functools
+import json
+import shutil
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-from feature_export.cache import digest
-from pltd_jax.config import DescentConfig
-from pltd_jax.errors import InputError
-from pltd_jax.fitting.batching import Kind, check_memory
-from pltd_jax.fitting.optimizers import Optimizer
-from pltd_jax.jobs import plan_job
-from pltd_jax.methods import find_method
-from pltd_jax.methods.base import Job
-from pltd_jax.sweep.grid import Case, Grid, Variant
+from feature_export.cache import FeatureCache, digest
+from feature_export.client import check_backbone
+from pltd_jax.errors import refusing_backbones, require
+from pltd_jax.methods.config import Settings, typed
+from pltd_jax.run.batching import check_memory
+from pltd_jax.run.checkpoints import Checkpoints
+from pltd_jax.run.cluster import Cluster
+from pltd_jax.run.jobs import Job, Variant, plan_job
+from pltd_jax.run.released import released_config, released_fields
+from pltd_jax.sweep.folder import WorkFolder
+from pltd_jax.sweep.grid import Case, Grid
 from pltd_jax.sweep.images import Images
+from pltd_jax.sweep.records import VARIANT, Row
 
 
 class Planned(NamedTuple):
-    """A job without its arrays."""
-
-    id: str
     case: Case
-    variant: Variant
-    changes: Mapping[str, Any]  # the settings that differ from the preset's
-    kind: Kind
+    labels: Row  # the columns that tell its row from others
 
 
 class Plan:
     def __init__(self, grid: Grid) -> None:
         self.grid, self.images = grid, Images(grid)
-        self.jobs: dict[str, Planned] = {}
-        self._optimizers: dict[str, Optimizer] = {}
-        variants = list(grid.variants())
+        self.settings = {
+            "steps": grid.steps and int(grid.steps),
+            "peak": grid.peak and float(grid.peak),
+        }
+        variants, found, optimizers = list(grid.variants()), dict[str, Any](), dict[str, Any]()
         for case in grid.cases(self.images.names):
             for variant in variants:
-                planned = self._plan(case, variant)
-                self.jobs.setdefault(planned.id, planned)
+                job, planned = self._plan(case, variant)
+                found.setdefault(job.key, (job, planned))
+                if optimizer := getattr(job.config, "optimizer", None):
+                    require(
+                        optimizers.setdefault(optimizer.name, optimizer).fingerprint
+                        == optimizer.fingerprint,
+                        f"two optimizers are called '{optimizer.name}'; "
+                        "name each with pltd_jax.Optimizer(name, function).",
+                    )
+        self.jobs: dict[Job, Planned] = dict(found.values())
 
-    def job(self, case: Case, variant: Variant) -> Job[Any]:
-        settings = {"guide_bands": self.images.truth(case.image).rgb, **variant.settings}
-        observation = self.images.observation(case)
-        return plan_job(observation, variant.method, variant.preset, settings, case.random_seed)
-
-    def _plan(self, case: Case, variant: Variant) -> Planned:
-        job = self.job(case, variant)
-        # Naming a default is the same job as leaving it out, and a job keeps its identity when a
-        # release retunes its preset.
-        preset = find_method(job.method).configure(job.observation, job.preset).as_json()
-        changes = {
-            name: value for name, value in job.config.as_json().items() if value != preset[name]
-        }
-        if isinstance(job.config, DescentConfig):
-            optimizer = job.config.optimizer
-            if self._optimizers.setdefault(optimizer.name, optimizer) != optimizer:
-                raise InputError(
-                    f"two optimizers are called '{optimizer.name}'; "
-                    "name each with pltd_jax.Optimizer(name, function)."
+    def pending(self, folder: WorkFolder, cache: FeatureCache, cluster: Cluster) -> list[Job]:
+        """This process's unfinished jobs, if the folder suits the plan. Writes nothing."""
+        folder.check(self.settings, self.images.digests)
+        stored, mine = self.stored(folder), set(cluster.share(job.key for job in self.jobs))
+        pending = [job for job in self.jobs if job.key in mine and job not in stored]
+        with refusing_backbones():
+            for backbone in {job.config.features().backbone for job in pending if job.backbone}:  # type: ignore[union-attr]
+                if isinstance(backbone, str):
+                    check_backbone(backbone, cache)
+            for job, name in stored.items():
+                before = job.backbone and folder.record(name)["backbone_revision"]
+                require(
+                    not before or cache.revision(str(job.backbone)) in (None, before),
+                    f"backbone '{job.backbone}' has other weights than it had in {folder.path}; "
+                    "use another work folder.",
                 )
-        check_memory(kind := find_method(job.method).kind(job))
-        identity = digest(*case, job.method, job.preset, sorted(changes.items()))[:16]
-        return Planned(identity, case, variant, changes, kind)
+        return pending
+
+    def stored(self, folder: WorkFolder) -> dict[Job, str]:
+        """The name of each finished job's record, which format 1 may have written."""
+        finished, names = folder.finished(), {}
+        for job in self.jobs:
+            if job.key in finished:
+                names[job] = job.key
+            elif finished and (old := self._released_id(job)) in finished:
+                same = folder.record(old)["config"] == json.loads(json.dumps(released_config(job)))
+                names |= {job: old} if same else {}
+        return names
+
+    def tidy_checkpoints(self, folder: WorkFolder) -> None:
+        """Discards those that are spent, and moves those of format 1 to their jobs' new names."""
+        checkpoints, finished = Checkpoints(folder.checkpoints), folder.finished()
+        saved = checkpoints.saved()
+        by_old_id = {self._released_id(job): job for job in self.jobs} if saved else {}
+        for path in list(folder.checkpoints.glob("*")):
+            ids, width = saved.get(path, ([], 0))
+            jobs = [by_old_id[each] for each in ids if each in by_old_id]
+            if not ids or not finished.isdisjoint(ids):
+                shutil.rmtree(path, ignore_errors=True)
+            elif path.name == digest(ids, list(map(released_config, jobs)))[:16]:
+                path.rename(checkpoints.of([job.key for job in jobs], width).open())
+
+    def _released_id(self, job: Job) -> str:
+        if (config := released_config(job)) is None:
+            return ""
+        changes = sorted(changes_of(config, released_fields(job.defaults)).items())
+        return digest(*self.jobs[job].case, job.method, job.preset, changes)[:16]
+
+    def _plan(self, case: Case, variant: Variant) -> tuple[Job, Planned]:
+        load = functools.partial(self.images.observation, case)
+        settings = {"guide_bands": self.images.truth(case.image).rgb, **variant.settings}
+        job = plan_job(load(), load, variant._replace(settings=settings), case.random_seed)
+        check_memory(job.kind)
+        revision = "-".join(
+            filter(None, (job.revision, self.images.patterns[case.pattern].fingerprint))
+        )
+        labels = {
+            **case._asdict(),
+            "settings": _further(job, variant.settings),
+            "revision": revision,
+        }
+        return replace(job, key=digest(*case, job.key)[:16]), Planned(case, labels)
+
+
+def changes_of(values: Settings, defaults: Settings) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value != defaults.get(name, ...)}
+
+
+def _further(job: Job, given: Settings) -> str:
+    """The given settings that have no column in every table, unless they name a default."""
+    optimizer = getattr(job.config, "optimizer", None)
+    plain = job.defaults.changed({"optimizer": optimizer} if optimizer else {})
+    with_arguments = any("." in name for name in given)
+    values, defaults = (
+        released_fields(each) | (each.resolved() if with_arguments else each.as_json())
+        for each in (job.config, plain)
+    )
+    changes = changes_of(values, defaults)
+    return " ".join(
+        f"{k}={typed(v)}" for k, v in changes.items() if k in given and k not in VARIANT
+    )

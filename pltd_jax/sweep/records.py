@@ -1,70 +1,103 @@
 """What is kept of a finished job."""
 
 import functools
+import math
 import platform
+from collections import defaultdict
+from collections.abc import Iterable
 from importlib import metadata
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from pltd_jax.jobs import Result
-from pltd_jax.metrics import default_peak, psnr, score
-from pltd_jax.shapes import Image, ImageMask
+from pltd_jax.data.metrics import default_peak, psnr, score
+from pltd_jax.data.observation import Observation
+from pltd_jax.data.shapes import Cube, Image, ImageMask
+from pltd_jax.data.uncertainty import NINETY_PERCENT, error_estimate
+from pltd_jax.methods.config import typed
+from pltd_jax.run.execute import Point
+from pltd_jax.run.jobs import Job, Result
+from pltd_jax.stages.task import Task
 from pltd_jax.sweep.images import Truth
-from pltd_jax.sweep.plan import Planned
-from pltd_jax.trust import NINETY_PERCENT, error_estimate
 
 Row = dict[str, Any]
 
+CASE = ("image", "pattern", "sampling_rate", "seed")
+VARIANT = ("method", "preset", "backbone", "optimizer", "learning_rate", "settings", "revision")
+# A column for each swept setting follows these.
 COLUMNS = (
     *("image", "pattern", "sampling_rate", "method", "preset", "backbone", "optimizer"),
     *("learning_rate", "settings", "seed", "steps", "psnr", "ssim", "sam", "parameters"),
     *("estimated_gap_psnr", "gap_psnr", "coverage", "seconds", "status", "device", "job"),
+    *("fit_psnr", "final_loss", "revision"),
 )
 
 
-class Point(NamedTuple):
-    """One look at a fit under way. The PSNR is for the curves alone: no fit ever sees it."""
-
-    step: int
-    seconds: float
-    loss: float
-    psnr: float
+def fit_psnr(truth: Truth, seen: Observation, estimate: Cube, peak: float | None) -> float:
+    if not np.isfinite(estimate).all():
+        return math.nan
+    return psnr(truth.image, seen.completed(estimate), peak=peak, where=truth.valid)
 
 
-def row_of(
-    planned: Planned,
-    result: Result,
-    truth: Truth,
-    known: ImageMask,
-    peak: float | None,
-    device: str,
-) -> Row:
-    config = result.config.as_json()
-    further = (name for name in planned.changes if name in planned.variant.settings)
+def record_of(
+    job: Job, task: Task, labels: Row, truth: Truth, peak: float | None
+) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """Its notes and its arrays. `labels` are the columns that the plan knows."""
+    result, seen, config = job.result_of(task), task.observation, job.config.resolved()
+    steps, loss = len(result.history), float(result.history[-1]) if task.fit else None
     row = {
-        **planned.case._asdict(),
-        "method": result.method,
-        "preset": result.preset,
-        "backbone": result.backbone,
-        "optimizer": config.get("optimizer"),
-        "learning_rate": config.get("learning_rate"),
-        "settings": " ".join(
-            f"{name}={_typed(config[name])}"
-            for name in further
-            if name not in ("backbone", "optimizer", "learning_rate")
-        ),
-        "steps": len(result.history),
+        **labels,
+        **{name: getattr(result, name) for name in ("method", "preset", "backbone", "status")},
+        **{name: config.get(name) for name in ("optimizer", "learning_rate")},
+        "steps": steps,
         "parameters": result.parameters,
         "seconds": round(result.seconds, 3),
-        "status": result.status,
-        "device": device,
-        "job": planned.id,
+        "device": task.fit.device if task.fit else "cpu",
+        "job": job.key,
+        "final_loss": loss,
     }
+    curve = [Point(*point) for point in (task.fit.curve if task.fit else ()) if point[0] < steps]
+    arrays = {"observed": seen.known, "loss": result.history}
     if result.image is not None:
         row |= vars(score(truth.image, result.image, peak=peak, where=truth.valid))
-        row |= _trust(result, truth.image, truth.valid & ~known, peak)
-    return {column: row.get(column) for column in COLUMNS}
+        row |= _trust(result, truth.image, truth.valid & ~seen.known, peak)
+        row["fit_psnr"] = fit_psnr(truth, seen, task.after["fit"], peak)
+        seconds = task.fit.seconds if task.fit else result.seconds
+        curve.append(Point(steps, seconds, math.nan if loss is None else loss, row["fit_psnr"]))
+        arrays["restored"] = result.image
+    record = {
+        "row": {column: row.get(column) for column in COLUMNS},
+        "config": config,
+        "tuning": result.tuning,
+        "random_seed": job.seed,
+        "backbone_revision": job.backbone and task.workspace.cache.revision(job.backbone),
+        "versions": versions(),
+        "curve": [point._asdict() for point in curve],
+    }
+    return record, arrays
+
+
+def completed_rows(records: Iterable[dict[str, Any]], axes: Iterable[str]) -> list[Row]:
+    """With a column for each axis, and with labels that no two different computations share."""
+    pairs = [
+        (dict.fromkeys(COLUMNS) | each["row"], {"format": each.get("format", 1), **each["config"]})
+        for each in records
+    ]
+    cells, differing = defaultdict(list), defaultdict[Any, set[str]](set)
+    for row, values in pairs:
+        row["revision"] = row["revision"] or "1"
+        cells[tuple(map(row.get, VARIANT)), tuple(map(row.get, CASE))].append(values)
+    for (variant, _), (first, *others) in cells.items():
+        for other in others:
+            differing[variant] |= {k for k in first.keys() & other.keys() if first[k] != other[k]}
+    named = {word.partition("=")[0] for row, _ in pairs for word in row["settings"].split()}
+    columns = [name for name in dict.fromkeys([*axes, *sorted(named)]) if name not in COLUMNS]
+    for row, values in pairs:
+        for name in sorted(differing[tuple(map(row.get, VARIANT))]):
+            row["revision"] += f" {name}={typed(values.get(name))}"
+        for name in columns:
+            row[name] = typed(value) if isinstance(value := values.get(name), list) else value
+    return [row for row, _ in pairs]
 
 
 def _trust(result: Result, clean: Image, gaps: ImageMask, peak: float | None) -> Row:
@@ -87,8 +120,3 @@ def versions() -> dict[str, str]:
         "python": platform.python_version(),
         **{name: metadata.version(name) for name in packages},
     }
-
-
-def _typed(value: object) -> str:
-    """As --set takes it."""
-    return "x".join(map(str, value)) if isinstance(value, tuple) else str(value).lower()

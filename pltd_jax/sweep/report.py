@@ -15,7 +15,7 @@ def write_report(folder: WorkFolder) -> None:
     rows = folder.rows()
     table.rewrite(folder, rows)
     variant = summary.labeller(rows)
-    line = summary.labeller(rows, ("method", "preset", "backbone", "optimizer"))
+    line = summary.labeller(rows, ("method", "preset", "backbone", "optimizer", "revision"))
     names = list(summary.grouped(rows, line))
     colours = dict(zip(names, figures.line_colours(len(names)), strict=True))
     cases = {
@@ -24,11 +24,12 @@ def write_report(folder: WorkFolder) -> None:
     stride = -(-len(cases) // FIGURES_SHOWN) or 1
     sections = []
     for name, case in list(cases.items())[::stride]:
+        score = "psnr" if any(row["fit_psnr"] is None for row in case.good) else "fit_psnr"
         lines = {
-            label: summary.best_of(summary.grouped(cell.rows, variant).values())
+            label: summary.best_of(summary.grouped(cell.rows, variant, score).values())
             for label, cell in summary.grouped(case.good, line).items()
         }
-        best = summary.best_of(lines.values()).good[0]
+        best = summary.best_of(summary.grouped(case.good, variant).values()).good[0]
         iterative = any(row["steps"] for row in case.good)
         sections.append(
             {
@@ -40,13 +41,19 @@ def write_report(folder: WorkFolder) -> None:
                 "pictures": figures.pictures(folder, best),
             }
         )
+    fits = [row for row in rows if row["optimizer"] and row["final_loss"] is not None]
+    # Format 1 has no score of the fit alone.
+    earlier = [row for row in rows if row["optimizer"] and row["final_loss"] is None]
     pages = jinja2.Environment(loader=jinja2.PackageLoader("pltd_jax.sweep", "."), autoescape=True)
     page = pages.get_template(f"{NAME}.jinja").render(
         title=folder.path.name,
         everything=summary.Cell(rows),
         devices=sorted({row["device"] for row in rows}),
         scores=summary.scores_table(rows),
-        rate_tables=summary.rate_tables(rows)[:FIGURES_SHOWN],
+        fits=fits and summary.standings(fits, "fit_psnr"),
+        finished=rows and summary.standings(rows, "psnr"),
+        rate_tables=summary.rate_tables(fits, "fit_psnr")[:FIGURES_SHOWN],
+        earlier_tables=summary.rate_tables(earlier, "psnr")[:FIGURES_SHOWN],
         sections=sections,
         cases=len(cases),
     )

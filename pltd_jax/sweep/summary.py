@@ -1,16 +1,16 @@
 """Rows gathered into the report's tables."""
 
+import math
 import statistics
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
-from pltd_jax.sweep.records import Row
+from pltd_jax.sweep.records import CASE, VARIANT, Row
 
 K = TypeVar("K", bound=Hashable)
-VARIANT = ("method", "preset", "backbone", "optimizer", "learning_rate", "settings")
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class Cell:
     """The rows that share a place in a table."""
 
     rows: Sequence[Row]
+    score: str = "psnr"  # the column that it is judged by
 
     @property
     def good(self) -> list[Row]:
@@ -27,34 +28,41 @@ class Cell:
     def failures(self) -> int:
         return len(self.rows) - len(self.good)
 
-    def mean(self, column: str) -> float:
-        return statistics.fmean(row[column] for row in self.good)
+    def mean(self, column: str = "") -> float:
+        return statistics.fmean(row[column or self.score] for row in self.good)
 
     @property
     def spread(self) -> float | None:
-        """The standard deviation of the PSNR."""
-        scores = [row["psnr"] for row in self.good if row["psnr"] < float("inf")]
-        return statistics.stdev(scores) if len(scores) > 1 else None
+        return _deviation(row[self.score] for row in self.good)
 
     @property
     def rank(self) -> tuple[int, float]:
         """A variant that sometimes diverges comes after all that never do."""
-        return -self.failures, self.mean("psnr") if self.good else -float("inf")
+        return -self.failures, self.mean() if self.good else -math.inf
 
 
-@dataclass(frozen=True)
-class Table:
+class Standing(NamedTuple):
+    """A variant against the reference, on the cases and seeds that both have finished."""
+
+    name: str
+    cell: Cell
+    pairs: int
+    difference: float | None  # the mean
+    spread: float | None  # the differences' standard deviation
+
+
+class Table(NamedTuple):
     corner: str
     columns: list[str]
     lines: dict[str, list[Cell | None]]
     best: list[Cell]
 
 
-def grouped(rows: Iterable[Row], key: Callable[[Row], K]) -> dict[K, Cell]:
+def grouped(rows: Iterable[Row], key: Callable[[Row], K], score: str = "psnr") -> dict[K, Cell]:
     groups: dict[K, list[Row]] = defaultdict(list)
     for row in rows:
         groups[key(row)].append(row)
-    return {name: Cell(members) for name, members in groups.items()}
+    return {name: Cell(members, score) for name, members in groups.items()}
 
 
 def best_of(cells: Iterable[Cell]) -> Cell:
@@ -74,7 +82,8 @@ def labeller(rows: Sequence[Row], columns: Sequence[str] = VARIANT) -> Callable[
 
     def label(row: Row) -> str:
         shown = {"method", *varying[row["method"]]}
-        parts = [str(row[column]) for column in columns if column in shown and row[column]]
+        named = {**row, "revision": f"revision {row['revision']}"}
+        parts = [str(named[column]) for column in columns if column in shown and row[column]]
         if row["backbone"] and "backbone" not in shown:
             parts.insert(1, PurePath(row["backbone"]).name)
         return ", ".join(parts)
@@ -88,37 +97,62 @@ def scores_table(rows: Sequence[Row]) -> Table:
     cases = grouped(rows, case_label).values()
     best = [best_of(grouped(case.rows, variant).values()) for case in cases]
     if len(grouped(rows, variant)) <= len(cases):
-        return _table("case", rows, case_label, variant, best)
-    return _table("variant", rows, variant, case_label, best)
+        return _table("case", Cell(rows), case_label, variant, best)
+    return _table("variant", Cell(rows), variant, case_label, best)
 
 
-def rate_tables(rows: Sequence[Row]) -> list[Table]:
-    """Optimizers against learning rates, over all cases, with each optimizer's best rate."""
-    fitted = sorted((row for row in rows if row["optimizer"]), key=lambda row: row["learning_rate"])
+def standings(rows: Sequence[Row], score: str) -> list[Standing]:
+    """Best first. The reference is the best of the variants that finished the most cases."""
+    cells = grouped(rows, labeller(rows), score)
+    scores = {
+        name: {tuple(map(row.get, CASE)): row[score] for row in cell.good}
+        for name, cell in cells.items()
+    }
+    reference = scores[max(cells, key=lambda name: (len(scores[name]), cells[name].rank))]
+    found = []
+    for name, own in scores.items():
+        gains = [own[case] - reference[case] for case in own if case in reference]
+        gains = list(filter(math.isfinite, gains))
+        mean = statistics.fmean(gains) if gains else None
+        found.append(Standing(name, cells[name], len(gains), mean, _deviation(gains)))
+    return sorted(found, key=lambda s: (s.cell.failures > 0, not s.pairs, -(s.difference or 0)))
+
+
+def rate_tables(rows: Sequence[Row], score: str) -> list[Table]:
+    """Optimizers against learning rates, over all cases, ranked by each one's best rate."""
+    fitted = sorted(rows, key=lambda row: row["learning_rate"] or 0)
+    revised = len({row["revision"] for row in rows}) > 1
 
     def optimizer(row: Row) -> str:
-        return str(row["optimizer"])
+        return row["optimizer"] + f", revision {row['revision']}" * revised
 
     def rate(row: Row) -> str:
-        return f"{row['learning_rate']:g}"
+        return f"{row['learning_rate']:g}" if row["learning_rate"] else "built in"
 
     tables = []
     family = labeller(fitted, ("method", "preset", "backbone", "settings"))
-    for name, cell in grouped(fitted, family).items():
-        lines = grouped(cell.rows, optimizer).values()
-        best = [best_of(grouped(line.rows, rate).values()) for line in lines]
-        tables.append(_table(name, cell.rows, optimizer, rate, best))
+    for name, cell in grouped(fitted, family, score).items():
+        lines = grouped(cell.rows, optimizer)
+        best = {k: best_of(grouped(line.rows, rate, score).values()) for k, line in lines.items()}
+        table = _table(name, cell, optimizer, rate, [*best.values()])
+        order = sorted(best, key=lambda line: best[line].rank, reverse=True)
+        tables.append(table._replace(lines={line: table.lines[line] for line in order}))
     return tables
 
 
 def _table(
     corner: str,
-    rows: Sequence[Row],
+    cell: Cell,
     line: Callable[[Row], str],
     column: Callable[[Row], str],
     best: list[Cell],
 ) -> Table:
-    cells = grouped(rows, lambda row: (line(row), column(row)))
-    columns = list(grouped(rows, column))
-    lines = {name: [cells.get((name, each)) for each in columns] for name in grouped(rows, line)}
+    cells = grouped(cell.rows, lambda row: (line(row), column(row)), cell.score)
+    names, columns = grouped(cell.rows, line), list(grouped(cell.rows, column))
+    lines = {name: [cells.get((name, each)) for each in columns] for name in names}
     return Table(corner, columns, lines, best)
+
+
+def _deviation(values: Iterable[float]) -> float | None:
+    finite = list(filter(math.isfinite, values))
+    return statistics.stdev(finite) if len(finite) > 1 else None

@@ -5,6 +5,8 @@ import pytest
 from pltd_jax import draw_mask, restore
 from pltd_jax.methods import METHODS
 
+pytestmark = pytest.mark.usefixtures("warm_exports")
+
 FILL = "--method=gaussian"
 
 

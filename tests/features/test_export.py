@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 from huggingface_hub import errors
 
-from feature_export import backbones
+from feature_export import backbones, client
 from feature_export.cache import FeatureCache, Request, digest
-from pltd_jax import InputError, draw_mask, latents, restore, restore_many
+from pltd_jax import InputError, draw_mask, restore, restore_many
 
 AGAINST_TRANSFORMERS = """
 import sys, json, numpy as np, torch, transformers
-from feature_export import backbones
+from feature_export import backbones, client
 from feature_export.extract import Extractor
 
 report = {}
@@ -110,8 +110,8 @@ def test_one_child_serves_all_misses_and_a_copied_cache_needs_no_torch_nor_weigh
     weights = shutil.copytree(backbone, tmp_path / "weights")
     images = [np.where(draw_mask("tube", photo.shape, 0.5, seed), photo, np.nan) for seed in (0, 1)]
     children = []
-    run_child = latents._run_child
-    monkeypatch.setattr(latents, "_run_child", lambda *args: children.append(run_child(*args)))
+    run_child = client._run_child
+    monkeypatch.setattr(client, "_run_child", lambda *args: children.append(run_child(*args)))
     first, _ = restore_many(images, backbone=weights, steps=2, cache_dir=tmp_path / "made")
     assert len(children) == 1
     assert len(list(tmp_path.glob("made/features/v1/*/*.npy"))) == 2

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from pltd_jax import InputError, draw_mask, restore, restore_many
+from pltd_jax.data.observation import Observation
 from pltd_jax.methods import find_method
-from pltd_jax.observation import Observation
 
 METHODS = ["tnn", "ftnn", "trlrf", "fctn", "mttd", "tctv"]
 SHAPE, VIDEO = (24, 21, 6), (12, 11, 3, 6)
@@ -46,7 +46,7 @@ def error_in_gaps(result, truth, observed):
 
 def defaults(method, shape):
     observation = Observation.of(np.zeros(shape, np.uint8), np.ones(shape, bool))
-    return find_method(method).configure(observation, "paper")
+    return find_method(method)[1].configure(observation, "paper")
 
 
 @pytest.mark.parametrize(

@@ -6,12 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from feature_export.cache import FeatureCache
 from pltd_jax import Grid, draw_mask, restore, restore_many, run_sweep
-from pltd_jax.fitting.checkpoints import Checkpoint
-from pltd_jax.jobs import plan_job
-from pltd_jax.methods import METHODS, find_method
-from pltd_jax.observation import Observation
+from pltd_jax.methods import METHODS
 from pltd_jax.sweep.folder import WorkFolder
 
 pytestmark = pytest.mark.usefixtures("warm_exports")
@@ -50,6 +46,11 @@ def restored(image, observed, choices):
     return restore(image, observed, **choices).image
 
 
+def command_for(source, output, choices):
+    settings = [f"--set={name}={value}" for name, value in choices["settings"].items()]
+    return ["restore", source, f"--output={output}", f"--method={choices['method']}", *settings]
+
+
 @pytest.mark.parametrize("hidden", [0, 1e9, np.nan])
 def test_what_lies_under_the_mask_changes_nothing(image, observed, choices, restored, hidden):
     damaged = np.where(observed, image, hidden)
@@ -67,19 +68,18 @@ def test_a_result_does_not_depend_on_its_batch(image, observed, choices, restore
     assert np.abs(second.image - restored).mean() < 2e-3
 
 
-def test_resumed_equals_uninterrupted(image, observed, choices, restored, tmp_path):
-    job = plan_job(Observation.of(image, observed), preset="fast", seed=0, **choices)
-    method = find_method(job.method)
-    first, second = (method.begin([job], 1, FeatureCache()) for _ in range(2))
-    first.advance()
-    if method.batched:
-        Checkpoint(tmp_path).save(first, notes=[1])
-        assert Checkpoint(tmp_path).resume(second) == [1]
-        assert second.step == first.step > 0
-    while not second.finished:
-        second.advance()
-    resumed = job.observation.completed(method.finish(job, second.estimates()[0]))
-    np.testing.assert_array_equal(resumed, restored)
+def test_resumed_equals_uninterrupted(
+    image, observed, choices, restored, pltd, tmp_path, monkeypatch, interrupt
+):
+    np.save(tmp_path / "in.npy", np.where(observed, image, np.nan))
+    command = command_for(tmp_path / "in.npy", tmp_path / "out.npy", choices)
+    monkeypatch.setattr("pltd_jax.cli.restore.CHECKPOINT_SECONDS", 0)
+    starts, iterative = interrupt(at_call=2), choices["method"] not in ("linear", "gaussian")
+    assert pltd(*command).returncode == 130 * iterative
+    assert pltd(*command).returncode == 0
+    assert starts == [0, 10, 10] * iterative
+    np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), restored)
+    assert {path.name for path in tmp_path.iterdir()} == {"in.npy", "out.npy"}
 
 
 def test_a_sweep_never_shows_the_truth_to_a_fit(image, choices, tmp_path, monkeypatch):
@@ -110,8 +110,7 @@ def test_the_input_stays_and_the_output_is_whole_or_absent(
     source, output = tmp_path / "in.npy", tmp_path / "out.npy"
     np.save(source, np.where(observed, image, np.nan))
     before = source.read_bytes()
-    settings = [f"--set={name}={value}" for name, value in choices["settings"].items()]
-    command = ["restore", source, f"--output={output}", f"--method={choices['method']}", *settings]
+    command = command_for(source, output, choices)
 
     def full_disk(draft, target):
         if target == output:

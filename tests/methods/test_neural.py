@@ -3,14 +3,13 @@ import numpy as np
 import pytest
 
 from pltd_jax import draw_mask, restore, score
-from pltd_jax.fitting.algorithm import Sample
-from pltd_jax.fitting.convolution import Convolution
-from pltd_jax.jobs import plan_job
+from pltd_jax.core import Problem
+from pltd_jax.data.observation import Observation
 from pltd_jax.methods import find_method
 from pltd_jax.methods.linear import Linear
 from pltd_jax.methods.neural.s2ntnn import coarse_fill
 from pltd_jax.methods.neural.unet import Doubling
-from pltd_jax.observation import Observation
+from pltd_jax.ops.convolution import Convolution
 
 
 @pytest.mark.parametrize(
@@ -34,13 +33,13 @@ from pltd_jax.observation import Observation
 def test_parameter_counts(method, bands, settings, published):
     shape = (256, 256, bands)
     seen = Observation.of(np.zeros(shape, np.uint8), np.ones(shape, bool))
-    config = plan_job(seen, method, "paper", settings, 0).config
+    config = find_method(method)[1].configure(seen, "paper").changed(settings)
     cube, extra = (
         jax.ShapeDtypeStruct((256, 256, channels), np.float32)
         for channels in (bands, settings.get("latent_channels", bands))
     )
-    model = find_method(method).algorithm().network(config, "gpu")
-    shapes = jax.eval_shape(model.init, jax.random.key(0), Sample(cube, cube, cube, extra))
+    model = config.network("gpu")
+    shapes = jax.eval_shape(model.init, jax.random.key(0), Problem(cube, cube, extra=extra))
     assert sum(leaf.size for leaf in jax.tree.leaves(shapes)) == published
 
 

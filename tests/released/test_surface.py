@@ -64,7 +64,7 @@ FIELDS = {
         "token_deviation=0.5 random_tokens=true low_rank=tucker rank=3 terms=2 smoothness=0.5 "
         "transform=per_pixel widths=8x4 spectral_rank=2 centred=false edge_weight=0.1 "
         "edge_floor=0.2 band_weight=0.3 band_floor=0.4 fill_residual=false fill_share=0.5 "
-        "patch_rounds=1 tuned=false time_budget=none"
+        "patch_rounds=1 tuned=false"
     ),
     "dtr": f"{DESCENT} levels=3 width=4 layers=1 latent_channels=2 sigmoid=false",
     "hlrtf": f"{DESCENT} expand=2 shrink=3 variation_weight=0.1",
@@ -159,7 +159,7 @@ def test_a_sweep_that_gives_every_argument(tmp_path):
     options = {"batch_size": 1, "checkpoint_seconds": 60, "cache_dir": tmp_path, "progress": False}
     rows = pltd_jax.run_sweep(grid, tmp_path / "work", cluster=cluster, **options)
     assert [row["method"] for row in rows] == ["gaussian", "pltd", "pltd"]
-    assert rows[1]["settings"] == "latent=low_rank widths=4 patch_rounds=0"
+    assert rows[1]["settings"] == "steps=5 latent=low_rank widths=4 patch_rounds=0"
     heading = (tmp_path / "work/results.csv").read_text().splitlines()[0].split(",")
     assert heading[:22] == list(rows[0])[:22] == COLUMNS.split()
     assert (len(list(grid.cases(["two"]))), len(list(grid.variants()))) == (1, 3)

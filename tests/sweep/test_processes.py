@@ -1,7 +1,9 @@
 """Sweeps in real processes: killed, on several devices, and split between two."""
 
+import csv
 import os
 import random
+import signal
 import socket
 import subprocess
 import sys
@@ -11,15 +13,34 @@ import numpy as np
 import pytest
 
 from feature_export.cache import cache_root
+from pltd_jax.run.cluster import gpu_share
 from pltd_jax.sweep.folder import WorkFolder
 
 JOBS = 12
+MINE = """
+import jax.numpy as jnp, numpy as np, optax
+
+GAIN = jnp.ones(())  # this starts XLA
+
+def adam(rate):
+    return optax.chain(optax.adam(rate), optax.scale(GAIN))
+
+def mean(values, observed):
+    return np.full_like(values, values[observed].mean())
+
+def rows(shape, rate, rng):
+    return np.broadcast_to(rng.random((shape[0], 1)) < rate, shape[:2])
+
+def colours(filled, observed):
+    return filled[::4, ::4]
+"""
 
 
 @pytest.fixture(scope="module")
 def start(photo, tmp_path_factory):
     folder = tmp_path_factory.mktemp("images")
     np.save(folder / "photo.npy", photo)
+    (folder / "mine.py").write_text(MINE)
     grid = [
         *(f"--images={folder}/photo.npy", "--sampling_rates=0.2,0.4,0.6", "--seeds=0,1,2,3"),
         *("--set=latent=low_rank", "--set=widths=8", "--optimizers=adam", "--steps=30"),
@@ -29,7 +50,10 @@ def start(photo, tmp_path_factory):
 
     def sweep(workdir, *flags, **environment):
         command = [sys.executable, "-m", "pltd_jax", "sweep", *grid, f"--workdir={workdir}", *flags]
-        started.append(subprocess.Popen(command, env=os.environ | environment))
+        # Without the tests' own cache of compiled code, so that the command's is used.
+        inherited = {key: value for key, value in os.environ.items() if "JAX_" not in key}
+        options = {"cwd": folder, "stderr": subprocess.PIPE, "text": True}
+        started.append(subprocess.Popen(command, env=inherited | environment, **options))
         return started[-1]
 
     yield sweep
@@ -46,9 +70,9 @@ def undisturbed(start, tmp_path_factory):
 
 
 def scores(folder):
-    lines = (folder / "results.csv").read_text().splitlines()[1:]
+    lines = csv.DictReader((folder / "results.csv").read_text().splitlines())
     rows = WorkFolder(folder).rows()
-    assert [line.rpartition(",")[2] for line in lines] == [row["job"] for row in rows]
+    assert [line["job"] for line in lines] == [row["job"] for row in rows]
     return {row["job"]: row["psnr"] for row in rows}
 
 
@@ -66,7 +90,7 @@ def test_ten_kills_change_no_row(start, undisturbed, tmp_path):
     chance, kept = random.Random(0), {}
 
     def progress():
-        return {*tmp_path.glob("jobs/*.json"), *tmp_path.glob("checkpoints/*/[0-9]*0")}
+        return {*tmp_path.glob("jobs/*.json"), *tmp_path.glob("checkpoints/*/run0/[0-9]*0")}
 
     for _ in range(10):
         earlier, process = progress(), start(tmp_path)
@@ -87,10 +111,84 @@ def test_several_devices_give_the_same_rows(start, undisturbed, tmp_path):
     assert scores(tmp_path) == pytest.approx(undisturbed, abs=0.05)
 
 
-def test_two_processes_split_one_sweep(start, undisturbed, tmp_path):
+def coordinator():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        coordinator = f"--coordinator=127.0.0.1:{probe.getsockname()[1]}"
-    pair = [start(tmp_path, coordinator, "--processes=2", f"--process_id={me}") for me in (0, 1)]
-    assert [process.wait(300) for process in pair] == [0, 0]
+        return f"127.0.0.1:{probe.getsockname()[1]}"
+
+
+def pair(start, folder, *flags, second=()):
+    flags = f"--coordinator={coordinator()}", "--processes=2", *flags
+    return [start(folder, *flags, f"--process_id={me}", *second * me) for me in (0, 1)]
+
+
+def test_two_processes_split_one_sweep(start, undisturbed, tmp_path):
+    assert [process.wait(300) for process in pair(start, tmp_path)] == [0, 0]
     assert scores(tmp_path) == pytest.approx(undisturbed, abs=0.05)
+
+
+def test_two_processes_take_a_users_own_code(start, tmp_path):
+    own = "--optimizers=mine:adam", "--methods=pltd,mine:mean", "--patterns=mine:rows"
+    light = (
+        "--sampling_rates=0.5",
+        "--seeds=0,1",
+        "--set=edge_weight=none",
+        "--set=band_weight=none",
+    )
+    processes = pair(start, tmp_path, *own, *light, "--backbones=mine:colours", "--set=latent=both")
+    assert [process.wait(300) for process in processes] == [0, 0]
+    rows = WorkFolder(tmp_path).rows()
+    made = [(row["pattern"], row["method"], row["optimizer"], row["backbone"]) for row in rows]
+    assert made[1:3] == [
+        ("mine:rows", "mine:mean", None, None),
+        ("mine:rows", "pltd", "mine:adam", "mine:colours"),
+    ]
+    assert rows[2]["psnr"] > rows[0]["psnr"] + 3
+
+
+@pytest.mark.parametrize(
+    ("flag", "cause"),
+    [
+        ("--sampling_rates=7", "sampling rate 7"),
+        ("--images=absent.npy", "absent.npy"),
+        ("--seeds=9", "differ in their flags"),
+    ],
+)
+def test_bad_input_in_one_process_stops_both_with_its_cause(start, tmp_path, flag, cause):
+    for process in pair(start, tmp_path, "--methods=pltd", second=(flag,)):
+        assert cause in process.communicate(timeout=100)[1]
+        assert process.returncode == 2
+    assert not list(tmp_path.iterdir())
+
+
+def test_sigterm_stops_a_process(start, undisturbed, tmp_path):
+    first, second = pair(start, tmp_path, "--steps=1000000", "--checkpoint_seconds=1000")
+    while not (tmp_path / "results.csv").exists() and first.poll() is None:
+        time.sleep(0.05)
+    second.terminate()
+    assert second.wait(20) == -signal.SIGTERM
+    first.kill()
+
+
+def test_a_grid_with_an_own_optimizer_leaves_xla_for_the_cluster_to_start():
+    script = """if True:
+        import jax, optax, pltd_jax
+        pltd_jax.Grid(images=["a"], sampling_rates=[0.1], optimizers=[optax.rmsprop, optax.lion(1)])
+        assert not jax._src.xla_bridge.backends_are_initialized()"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("gpus", "expected"),
+    [
+        ("0123", ["0,2", "1,3"]),
+        ("567", ["5", "6", "7"]),
+        ("0", ["0", "0"]),
+        ("01", [None]),
+        ("", [None] * 2),
+    ],
+)
+def test_the_processes_of_one_host_split_its_gpus(gpus, expected):
+    shares = [gpu_share(list(gpus), rank, len(expected)) for rank in range(len(expected))]
+    assert [share.get("CUDA_VISIBLE_DEVICES") for share in shares] == expected
+    assert ("XLA_PYTHON_CLIENT_PREALLOCATE" in shares[0]) == (gpus == "0")

@@ -11,7 +11,6 @@ import optax
 import pytest
 
 from pltd_jax import Grid, InputError, Optimizer, run_sweep, score
-from pltd_jax.fitting.loop import BatchedRun
 from pltd_jax.methods.linear import Linear
 from pltd_jax.sweep.folder import WorkFolder
 
@@ -105,18 +104,10 @@ def test_a_grown_grid_fits_only_its_new_jobs(fills, filled, tmp_path):
     assert len(filled) == len({each.digest for each in filled}) == len(table(tmp_path)) == 4
 
 
-def test_an_interrupted_batch_goes_on_from_its_checkpoint(photo, tmp_path, monkeypatch):
+def test_an_interrupted_batch_goes_on_from_its_checkpoint(photo, tmp_path, interrupt):
     grid = Grid(images={"photo": photo}, sampling_rates=[0.3, 0.5], settings=TOKENLESS, steps=50)
     expected = run_sweep(grid, tmp_path / "whole")
-    starts, advance = [], BatchedRun.advance
-
-    def interrupted_once(run):
-        starts.append(run.step)
-        if len(starts) == 4:
-            raise KeyboardInterrupt
-        advance(run)
-
-    monkeypatch.setattr(BatchedRun, "advance", interrupted_once)
+    starts = interrupt(at_call=4)
     with pytest.raises(KeyboardInterrupt):
         run_sweep(grid, tmp_path / "cut", checkpoint_seconds=0)
     rows = run_sweep(grid, tmp_path / "cut")
@@ -156,8 +147,8 @@ def test_a_folder_that_does_not_fit_is_refused_with_the_reason(fills, photo, tmp
     with WorkFolder(tmp_path).held(), pytest.raises(InputError, match="another live run"):
         run_sweep(fills, tmp_path)
     manifest = tmp_path / "sweep.json"
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 2}))
-    with pytest.raises(InputError, match="format 2"):
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 3}))
+    with pytest.raises(InputError, match="format 3"):
         run_sweep(fills, tmp_path)
     manifest.unlink()
     with pytest.raises(InputError, match="no sweep made"):

@@ -9,40 +9,28 @@ parameter for every 25 entries, up to the authors' largest rank, 50.
 import itertools
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
-from pltd_jax.config import Count, IterativeConfig, Positive, Weight
-from pltd_jax.errors import InputError
-from pltd_jax.fitting.algorithm import Algorithm, Sample, Step, Tensor
-from pltd_jax.methods.base import Job
+from pltd_jax.core import Problem
+from pltd_jax.data.observation import Observation
+from pltd_jax.errors import require
 from pltd_jax.methods.classical.factored import (
     Factored,
-    as_cube,
     full_order,
     full_shape,
     parameter_budget,
 )
-from pltd_jax.methods.classical.iteration import Index, is_near, misfit, paste
+from pltd_jax.methods.classical.iteration import Step, is_near, misfit, paste
 from pltd_jax.methods.classical.networks import Bond, Factor, Network
-from pltd_jax.methods.classical.tensors import AnyOrder
-from pltd_jax.observation import Observation
+from pltd_jax.methods.config import Count, Positive, Weight
+from pltd_jax.ops.tensors import AnyOrder, Index
 
 RAISES = 5  # each rank starts this far below its last value, or at 1
-
-
-@dataclass(frozen=True, kw_only=True)
-class FctnConfig(IterativeConfig):
-    steps: Count = 1000
-    # The last rank of each pair of axes: 12, 13, 23, or for video 12, 13, 14, 23, 24, 34.
-    ranks: tuple[Count, ...]
-    proximal_weight: Positive = 0.1
-    raise_tolerance: Positive = 1e-2  # the relative change at which the ranks rise
-    tolerance: Weight = 1e-5  # the relative change at which the fit stops
 
 
 class State(NamedTuple):
@@ -52,20 +40,44 @@ class State(NamedTuple):
     raises_left: Int[Array, ""]
 
 
-class FctnAls(Algorithm[FctnConfig]):
-    def start(self, sample: Sample, key: PRNGKeyArray) -> State:
-        image, raises = full_order(sample).values, jnp.int32(RAISES)
+@dataclass(frozen=True, kw_only=True)
+class Fctn(Factored):
+    steps: Count = 1000
+    # The last rank of each pair of axes: 12, 13, 23, or for video 12, 13, 14, 23, 24, 34.
+    ranks: tuple[Count, ...]
+    proximal_weight: Positive = 0.1
+    raise_tolerance: Positive = 1e-2  # the relative change at which the ranks rise
+    tolerance: Weight = 1e-5  # the relative change at which the fit stops
+
+    @classmethod
+    def configure(cls, observation: Observation, preset: str) -> Self:
+        shape = full_shape(observation)
+        ranks = {
+            bond: min(5, max(2, round(math.sqrt(min(shape[axis] for axis in bond)))))
+            for bond in _bonds(shape)
+        }
+        rows, columns, *_ = map(math.prod, Network(shape, ranks | {(0, 1): 1}).factor_shapes())
+        ranks[0, 1] = min(50, max(2, round(parameter_budget(observation) / (rows + columns))))
+        return cls(ranks=tuple(ranks.values()))
+
+    def check(self, observation: Observation) -> None:
+        bonds = len(_bonds(full_shape(observation)))
+        cause = f"this data needs {bonds} ranks, one for each pair of axes, not {self.ranks}."
+        require(len(self.ranks) == bonds, cause)
+
+    def start(self, problem: Problem, key: PRNGKeyArray) -> State:
+        image, raises = full_order(problem).values, jnp.int32(RAISES)
         factors = self._network(image.shape).draw(jax.random.uniform, key)
         return State(image, [each * _in_use(each.shape, raises) for each in factors], raises)
 
-    def step(self, state: State, sample: Sample, index: Index, key: PRNGKeyArray) -> Step:
-        sample, network = full_order(sample), self._network(state.image.shape)
-        factors, weight = list(state.factors), self.config.proximal_weight
+    def iterate(self, state: State, problem: Problem, index: Index, key: PRNGKeyArray) -> Step:
+        problem, network = full_order(problem), self._network(state.image.shape)
+        factors, weight = list(state.factors), self.proximal_weight
         for axis, factor in enumerate(state.factors):
             factors[axis] = network.refit(factors, axis, state.image, factor, weight)
         model = network.contract(factors)
-        image = paste((model + weight * state.image) / (1 + weight), sample)
-        settled = is_near(image, state.image, self.config.raise_tolerance)
+        image = paste((model + weight * state.image) / (1 + weight), problem)
+        settled = is_near(image, state.image, self.raise_tolerance)
         raises_left = jnp.maximum(state.raises_left - settled, 0)
         for axis, value in enumerate(jax.random.uniform(key, (len(factors),))):
             shape = factors[axis].shape
@@ -73,18 +85,15 @@ class FctnAls(Algorithm[FctnConfig]):
             factors[axis] = jnp.where(new, value, factors[axis])
         return Step(
             State(image, factors, raises_left),
-            misfit(model, sample),
-            is_near(image, state.image, self.config.tolerance) & (state.raises_left == 0),
+            misfit(model, problem),
+            is_near(image, state.image, self.tolerance) & (state.raises_left == 0),
         )
 
-    def estimate(self, state: State, sample: Sample) -> Tensor:
-        return as_cube(state.image, sample)
-
-    def parameters(self, state: State) -> list[Factor]:
-        return state.factors
+    def parameters(self, params: State) -> list[Factor]:
+        return params.factors
 
     def _network(self, shape: tuple[int, ...]) -> Network:
-        return Network(shape, dict(zip(_bonds(shape), self.config.ranks, strict=True)))
+        return Network(shape, dict(zip(_bonds(shape), self.ranks, strict=True)))
 
 
 def _in_use(shape: tuple[int, ...], raises_left: Int[Array, ""]) -> Bool[Array, "1 *ranks"]:
@@ -98,26 +107,3 @@ def _in_use(shape: tuple[int, ...], raises_left: Int[Array, ""]) -> Bool[Array, 
 
 def _bonds(shape: tuple[int, ...]) -> list[Bond]:
     return list(itertools.combinations(range(len(shape)), 2))
-
-
-class Fctn(Factored[FctnConfig]):
-    config_type = FctnConfig
-
-    def configure(self, observation: Observation, preset: str) -> FctnConfig:
-        shape = full_shape(observation)
-        ranks = {
-            bond: min(5, max(2, round(math.sqrt(min(shape[axis] for axis in bond)))))
-            for bond in _bonds(shape)
-        }
-        rows, columns, *_ = map(math.prod, Network(shape, ranks | {(0, 1): 1}).factor_shapes())
-        ranks[0, 1] = min(50, max(2, round(parameter_budget(observation) / (rows + columns))))
-        return FctnConfig(ranks=tuple(ranks.values()))
-
-    def check(self, job: Job[FctnConfig]) -> None:
-        if len(job.config.ranks) != (bonds := len(_bonds(full_shape(job.observation)))):
-            raise InputError(
-                f"this data needs {bonds} ranks, one for each pair of axes, not {job.config.ranks}."
-            )
-
-    def algorithm(self) -> type[FctnAls]:
-        return FctnAls

@@ -8,25 +8,24 @@ those whose dilation is less than the number of bands.
 import functools
 import math
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Float32, PRNGKeyArray
 
-from pltd_jax.config import Count, Positive, Weight
-from pltd_jax.fitting.algorithm import Algorithm, Sample, Step, Tensor
-from pltd_jax.methods.base import Iterative
+from pltd_jax.core import Problem
+from pltd_jax.data.observation import Observation
 from pltd_jax.methods.classical.iteration import (
-    AdmmConfig,
+    Admm,
     Growth,
-    Index,
+    Step,
     all_within,
     misfit,
     paste,
 )
-from pltd_jax.methods.classical.tensors import shrink_singular_values
-from pltd_jax.observation import Observation
+from pltd_jax.methods.config import Count, Positive, Settings, Weight
+from pltd_jax.ops.tensors import Index, Tensor, shrink_singular_values
 
 # B-spline framelets, the low-pass filter first.
 FILTERS = {
@@ -43,16 +42,6 @@ FILTERS = {
     * np.sqrt([[1], [4], [6], [4], [1]])
     / 16,
 }
-
-
-@dataclass(frozen=True, kw_only=True)
-class FtnnConfig(AdmmConfig):
-    steps: Count = 200
-    penalty: Positive = 1.0
-    growth: Growth = 1.0
-    tolerance: Weight = 1e-2  # of any entry's change, and of any coefficient's residual
-    filters: Literal["linear", "cubic"] = "linear"
-    levels: Count
 
 
 class Framelet(NamedTuple):
@@ -86,42 +75,44 @@ class State(NamedTuple):
     multiplier: Float[Array, "slices height width"]
 
 
-class FtnnAdmm(Algorithm[FtnnConfig]):
-    def start(self, sample: Sample, key: PRNGKeyArray) -> State:
-        slices = len(self._framelet(sample).weights)
-        return State(sample.values, jnp.zeros((slices, *sample.values.shape[:2])))
+@dataclass(frozen=True, kw_only=True)
+class Ftnn(Admm):
+    steps: Count = 200
+    penalty: Positive = 1.0
+    growth: Growth = 1.0
+    tolerance: Weight = 1e-2  # of any entry's change, and of any coefficient's residual
+    filters: Literal["linear", "cubic"] = "linear"
+    levels: Count
 
-    def step(self, state: State, sample: Sample, index: Index, key: PRNGKeyArray) -> Step:
-        analysis, weights = self._framelet(sample)
+    @classmethod
+    def configure(cls, observation: Observation, preset: str) -> Self:
+        return cls(levels=min(4, max(1, math.ceil(math.log2(observation.shape[2])))))
+
+    def floats_per_pixel(self, bands: int) -> int:
+        return 8 * len(FILTERS[self.filters]) * self.levels * bands
+
+    def rivals(self) -> list[Settings]:
+        return [{"filters": "cubic"}]
+
+    def start(self, problem: Problem, key: PRNGKeyArray) -> State:
+        slices = len(self._framelet(problem).weights)
+        return State(problem.values, jnp.zeros((slices, *problem.values.shape[:2])))
+
+    def iterate(self, state: State, problem: Problem, index: Index, key: PRNGKeyArray) -> Step:
+        analysis, weights = self._framelet(problem)
         analyse = functools.partial(jnp.einsum, "sb,hwb->shw", analysis)
-        penalty = self.config.penalty_at(index)
+        penalty = self.penalty_at(index)
         offset = state.multiplier / penalty
         thresholds = weights[:, None, None] / penalty
         low_rank = shrink_singular_values(analyse(state.image) + offset, thresholds)
         model = jnp.einsum("shw,sb->hwb", low_rank - offset, analysis)
-        image = paste(jnp.maximum(model, 0), sample)
+        image = paste(jnp.maximum(model, 0), problem)
         residual = analyse(image) - low_rank
         return Step(
             State(image, state.multiplier + penalty * residual),
-            misfit(jnp.einsum("shw,sb->hwb", low_rank, analysis), sample),
-            all_within(self.config.tolerance, image - state.image, residual),
+            misfit(jnp.einsum("shw,sb->hwb", low_rank, analysis), problem),
+            all_within(self.tolerance, image - state.image, residual),
         )
 
-    def estimate(self, state: State, sample: Sample) -> Tensor:
-        return state.image
-
-    def _framelet(self, sample: Sample) -> Framelet:
-        return framelet(self.config.filters, self.config.levels, sample.values.shape[2])
-
-
-class Ftnn(Iterative[FtnnConfig]):
-    config_type = FtnnConfig
-
-    def configure(self, observation: Observation, preset: str) -> FtnnConfig:
-        return FtnnConfig(levels=min(4, max(1, math.ceil(math.log2(observation.shape[2])))))
-
-    def algorithm(self) -> type[FtnnAdmm]:
-        return FtnnAdmm
-
-    def floats_per_pixel(self, config: FtnnConfig, bands: int) -> int:
-        return 8 * len(FILTERS[config.filters]) * config.levels * bands
+    def _framelet(self, problem: Problem) -> Framelet:
+        return framelet(self.filters, self.levels, problem.values.shape[2])

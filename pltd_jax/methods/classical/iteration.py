@@ -1,23 +1,61 @@
-"""What the classical iterations share: the penalty's schedule, the loss and the stopping tests."""
+"""What the classical methods share: their solver, the penalty's schedule and stopping tests."""
 
+import functools
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import pydantic
-from jaxtyping import Array, Bool, Int
+from jaxtyping import Array, Bool, PRNGKeyArray, PyTree
 
-from pltd_jax.config import IterativeConfig, Positive, Weight
-from pltd_jax.fitting.algorithm import Sample, Scalar
-from pltd_jax.methods.classical.tensors import AnyOrder
-from pltd_jax.observation import Observation
+from pltd_jax.core import Metrics, Problem, Solver, State
+from pltd_jax.data.observation import Observation
+from pltd_jax.methods.base import Iterative
+from pltd_jax.methods.config import Positive, Weight
+from pltd_jax.ops.tensors import AnyOrder, Index, Scalar, Tensor
 
 Growth = Annotated[float, pydantic.Field(ge=1, allow_inf_nan=False)]
-Index = Int[Array, ""]
+
+
+class Step(NamedTuple):
+    state: PyTree
+    misfit: Scalar
+    converged: Bool[Array, ""]
+
+
+class Classical(Iterative, Solver):
+    """Its own solver, whose `params` are all that `iterate` carries from step to step."""
+
+    def start(self, problem: Problem, key: PRNGKeyArray) -> PyTree:
+        raise NotImplementedError
+
+    def iterate(self, state: Any, problem: Problem, index: Index, key: PRNGKeyArray) -> Step:
+        raise NotImplementedError
+
+    def solver(self, platform: str) -> Solver:
+        return self
+
+    def parameters(self, params: Any) -> Any:
+        return ()
+
+    def init(self, problem: Problem, key: PRNGKeyArray, params: PyTree = None) -> State:
+        params = self.start(problem, key) if params is None else params
+        return State(params, (), jnp.int32(0), jnp.bool(False), key)
+
+    def step(self, state: State, problem: Problem) -> tuple[State, Metrics]:
+        key = jax.random.fold_in(state.key, state.step)
+        params, loss, converged = self.iterate(state.params, problem, state.step, key)
+        keep_if_converged = functools.partial(jnp.where, state.converged)
+        moved = jax.tree.map(keep_if_converged, state[:4], (params, (), state.step + 1, converged))
+        return State._make((*moved, state.key)), Metrics(loss, loss)
+
+    def estimate(self, state: State, problem: Problem) -> Tensor:
+        return state.params.image
 
 
 @dataclass(frozen=True, kw_only=True)
-class AdmmConfig(IterativeConfig):
+class Admm(Classical):
     penalty: Positive  # of the augmented Lagrangian, at the first step
     growth: Growth = 1.1  # of the penalty, at each step
     largest_penalty: Positive = 1e10
@@ -27,13 +65,13 @@ class AdmmConfig(IterativeConfig):
         return jnp.minimum(self.penalty * self.growth**index, self.largest_penalty)
 
 
-def paste(estimate: AnyOrder, sample: Sample) -> AnyOrder:
-    return jnp.where(sample.observed, sample.values, estimate)
+def paste(estimate: AnyOrder, problem: Problem) -> AnyOrder:
+    return jnp.where(problem.observed, problem.values, estimate)
 
 
-def misfit(estimate: AnyOrder, sample: Sample) -> Scalar:
+def misfit(estimate: AnyOrder, problem: Problem) -> Scalar:
     """The mean squared error per observed entry."""
-    return jnp.mean((estimate - sample.values) ** 2, where=sample.observed)
+    return jnp.mean((estimate - problem.values) ** 2, where=problem.observed)
 
 
 def all_within(tolerance: float, *errors: AnyOrder) -> Bool[Array, ""]:

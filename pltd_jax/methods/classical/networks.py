@@ -8,8 +8,7 @@ from dataclasses import dataclass
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from pltd_jax.fitting.algorithm import Scalar
-from pltd_jax.methods.classical.tensors import AnyOrder, unfold
+from pltd_jax.ops.tensors import AnyOrder, Scalar, unfold
 
 Bond = tuple[int, int]  # the two factors that share a rank axis
 Factor = Float[Array, "side *ranks"]

@@ -11,20 +11,10 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import PRNGKeyArray
 
-from pltd_jax.config import Count, Positive, Weight
-from pltd_jax.fitting.algorithm import Algorithm, Sample, Step, Tensor
-from pltd_jax.methods.base import Iterative
-from pltd_jax.methods.classical.iteration import AdmmConfig, Index, all_within, misfit
-from pltd_jax.methods.classical.tensors import Transform, shrink_tubal
-from pltd_jax.observation import Observation
-
-
-@dataclass(frozen=True, kw_only=True)
-class TnnConfig(AdmmConfig):
-    steps: Count = 500
-    penalty: Positive = 1e-4
-    tolerance: Weight = 1e-4  # of any entry's change, and of its misfit
-    transform: Transform = "fft"
+from pltd_jax.core import Problem
+from pltd_jax.methods.classical.iteration import Admm, Step, all_within, misfit
+from pltd_jax.methods.config import Count, Positive, Settings, Weight
+from pltd_jax.ops.tensors import Index, Tensor, Transform, shrink_tubal
 
 
 class State(NamedTuple):
@@ -32,31 +22,29 @@ class State(NamedTuple):
     multiplier: Tensor  # zero in the gaps
 
 
-class TnnAdmm(Algorithm[TnnConfig]):
-    def start(self, sample: Sample, key: PRNGKeyArray) -> State:
-        return State(sample.values, jnp.zeros_like(sample.values))
+@dataclass(frozen=True, kw_only=True)
+class Tnn(Admm):
+    steps: Count = 500
+    penalty: Positive = 1e-4
+    tolerance: Weight = 1e-4  # of any entry's change, and of its misfit
+    transform: Transform = "fft"
 
-    def step(self, state: State, sample: Sample, index: Index, key: PRNGKeyArray) -> Step:
-        penalty = self.config.penalty_at(index)
+    def rivals(self) -> list[Settings]:
+        return [{"transform": "dct"}]
+
+    def start(self, problem: Problem, key: PRNGKeyArray) -> State:
+        return State(problem.values, jnp.zeros_like(problem.values))
+
+    def iterate(self, state: State, problem: Problem, index: Index, key: PRNGKeyArray) -> Step:
+        penalty = self.penalty_at(index)
         # In the gaps, the paper's slack variable amounts to keeping the last image.
-        target = jnp.where(sample.observed, sample.values + state.multiplier / penalty, state.image)
-        image = shrink_tubal(target, 1 / penalty, self.config.transform)
-        residual = jnp.where(sample.observed, sample.values - image, 0)
+        target = jnp.where(
+            problem.observed, problem.values + state.multiplier / penalty, state.image
+        )
+        image = shrink_tubal(target, 1 / penalty, self.transform)
+        residual = jnp.where(problem.observed, problem.values - image, 0)
         return Step(
             State(image, state.multiplier + penalty * residual),
-            misfit(image, sample),
-            all_within(self.config.tolerance, image - state.image, residual),
+            misfit(image, problem),
+            all_within(self.tolerance, image - state.image, residual),
         )
-
-    def estimate(self, state: State, sample: Sample) -> Tensor:
-        return state.image
-
-
-class Tnn(Iterative[TnnConfig]):
-    config_type = TnnConfig
-
-    def configure(self, observation: Observation, preset: str) -> TnnConfig:
-        return TnnConfig()
-
-    def algorithm(self) -> type[TnnAdmm]:
-        return TnnAdmm

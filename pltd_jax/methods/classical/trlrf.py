@@ -7,38 +7,33 @@ one parameter for every 25 entries.
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from pltd_jax.config import Count, Positive, Weight
-from pltd_jax.fitting.algorithm import Algorithm, Sample, Scalar, Step, Tensor
+from pltd_jax.core import Problem
+from pltd_jax.data.observation import Observation
 from pltd_jax.methods.classical.factored import (
     Factored,
-    as_cube,
     full_order,
     full_shape,
     parameter_budget,
 )
-from pltd_jax.methods.classical.iteration import AdmmConfig, Growth, Index, is_near, misfit, paste
+from pltd_jax.methods.classical.iteration import Admm, Growth, Step, is_near, misfit, paste
 from pltd_jax.methods.classical.networks import Factor, Network
-from pltd_jax.methods.classical.tensors import AnyOrder, fold, shrink_singular_values, unfold
-from pltd_jax.observation import Observation
+from pltd_jax.methods.config import Count, Positive, Settings, Weight
+from pltd_jax.ops.tensors import (
+    AnyOrder,
+    Index,
+    Scalar,
+    fold,
+    shrink_singular_values,
+    unfold,
+)
 
 Copies = Float[Array, "3 side rank rank"]  # of a core, one for each of its unfoldings
-
-
-@dataclass(frozen=True, kw_only=True)
-class TrlrfConfig(AdmmConfig):
-    steps: Count = 500
-    penalty: Positive = 10.0
-    growth: Growth = 1.015
-    largest_penalty: Positive = 100.0
-    tolerance: Weight = 1e-5  # of the relative change
-    rank: Count
-    fit_weight: Positive = 3.0  # of the squared error, against the nuclear norms
 
 
 class State(NamedTuple):
@@ -48,19 +43,36 @@ class State(NamedTuple):
     multipliers: list[Copies]
 
 
-class TrlrfAdmm(Algorithm[TrlrfConfig]):
-    def start(self, sample: Sample, key: PRNGKeyArray) -> State:
-        shape = full_order(sample).values.shape
+@dataclass(frozen=True, kw_only=True)
+class Trlrf(Admm, Factored):
+    steps: Count = 500
+    penalty: Positive = 10.0
+    growth: Growth = 1.015
+    largest_penalty: Positive = 100.0
+    tolerance: Weight = 1e-5  # of the relative change
+    rank: Count
+    fit_weight: Positive = 3.0  # of the squared error, against the nuclear norms
+
+    @classmethod
+    def configure(cls, observation: Observation, preset: str) -> Self:
+        rank = math.sqrt(parameter_budget(observation) / sum(full_shape(observation)))
+        return cls(rank=min(12, max(4, round(rank))))
+
+    def rivals(self) -> list[Settings]:
+        return [{"rank": math.ceil(self.rank * factor)} for factor in (0.5, 1.5)]
+
+    def start(self, problem: Problem, key: PRNGKeyArray) -> State:
+        shape = full_order(problem).values.shape
         image_key, cores_key = jax.random.split(key)
         cores = self._ring(shape).draw(jax.random.normal, cores_key)
         signs = [jnp.stack(3 * [jnp.sign(core)]) for core in cores]
         image = jax.random.uniform(image_key, shape)
         return State(image, cores, list(map(jnp.zeros_like, signs)), signs)
 
-    def step(self, state: State, sample: Sample, index: Index, key: PRNGKeyArray) -> Step:
-        sample, ring = full_order(sample), self._ring(state.image.shape)
-        penalty = self.config.penalty_at(index)
-        stiffness = 3 * penalty / self.config.fit_weight
+    def iterate(self, state: State, problem: Problem, index: Index, key: PRNGKeyArray) -> Step:
+        problem, ring = full_order(problem), self._ring(state.image.shape)
+        penalty = self.penalty_at(index)
+        stiffness = 3 * penalty / self.fit_weight
         cores, low_rank, multipliers = list(state.cores), [], []
         for axis, multiplier in enumerate(state.multipliers):
             offsets = multiplier / penalty
@@ -69,22 +81,19 @@ class TrlrfAdmm(Algorithm[TrlrfConfig]):
             low_rank.append(_shrink_unfoldings(cores[axis] - offsets, 1 / penalty))
             multipliers.append(multiplier + penalty * (low_rank[axis] - cores[axis]))
         model = ring.contract(cores)
-        image = paste(model, sample)
+        image = paste(model, problem)
         return Step(
             State(image, cores, low_rank, multipliers),
-            misfit(model, sample),
-            is_near(image, state.image, self.config.tolerance),
+            misfit(model, problem),
+            is_near(image, state.image, self.tolerance),
         )
 
-    def estimate(self, state: State, sample: Sample) -> Tensor:
-        return as_cube(state.image, sample)
-
-    def parameters(self, state: State) -> list[Factor]:
-        return state.cores
+    def parameters(self, params: State) -> list[Factor]:
+        return params.cores
 
     def _ring(self, shape: tuple[int, ...]) -> Network:
         bonds = [(axis, (axis + 1) % len(shape)) for axis in range(len(shape))]
-        return Network(shape, dict.fromkeys(bonds, self.config.rank))
+        return Network(shape, dict.fromkeys(bonds, self.rank))
 
 
 def _shrink_unfoldings(copies: Copies, threshold: Scalar) -> Copies:
@@ -94,14 +103,3 @@ def _shrink_unfoldings(copies: Copies, threshold: Scalar) -> Copies:
             for axis, copy in enumerate(copies)
         ]
     )
-
-
-class Trlrf(Factored[TrlrfConfig]):
-    config_type = TrlrfConfig
-
-    def configure(self, observation: Observation, preset: str) -> TrlrfConfig:
-        rank = math.sqrt(parameter_budget(observation) / sum(full_shape(observation)))
-        return TrlrfConfig(rank=min(12, max(4, round(rank))))
-
-    def algorithm(self) -> type[TrlrfAdmm]:
-        return TrlrfAdmm

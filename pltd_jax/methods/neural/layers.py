@@ -2,8 +2,8 @@
 
 import flax.linen as nn
 
-from pltd_jax.fitting.convolution import Convolution, Maps
-from pltd_jax.fitting.initializers import by_fan_in
+from pltd_jax.ops.convolution import Convolution, Maps
+from pltd_jax.ops.initializers import by_fan_in
 
 
 class Layer(nn.Module):

@@ -5,73 +5,35 @@ Luo, Zhao, Jiang, Chang, Ng and Li, IEEE Transactions on Image Processing 31, 20
 
 import math
 from dataclasses import dataclass
+from typing import Self
 
 import flax.linen as nn
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Int, PRNGKeyArray
+from jaxtyping import PRNGKeyArray
 
-from feature_export.cache import FeatureCache
-from pltd_jax.config import Count, DescentConfig, Weight
-from pltd_jax.fitting.algorithm import Sample, Scalar, Tensor
-from pltd_jax.fitting.convolution import Maps
-from pltd_jax.fitting.descent import Descent, Network
-from pltd_jax.methods.base import Iterative, Job
+from pltd_jax.core import Problem
+from pltd_jax.data.observation import Observation
+from pltd_jax.data.shapes import Cube
+from pltd_jax.methods.config import Count, Weight
+from pltd_jax.methods.descending import Descending
 from pltd_jax.methods.linear import Linear, interpolate
 from pltd_jax.methods.neural.layers import Layer
-from pltd_jax.observation import Observation
-from pltd_jax.shapes import Cube
+from pltd_jax.ops.convolution import Convolution, Maps
+from pltd_jax.ops.tensors import Index, Scalar, Tensor
 
 MIRRORED = 20  # entries added at each end of a plane, so that its hull covers it
 
 
 @dataclass(frozen=True, kw_only=True)
-class S2ntnnConfig(DescentConfig):
+class S2ntnn(Descending):
     expand: Count  # transformed slices per band
     nuclear_weight: Weight
 
-
-class S2ntnnNetwork(Network):
-    """`sample.extra` is the coarse fill that the trained input starts from."""
-
-    config: S2ntnnConfig
-
-    def __call__(self, sample: Sample) -> Tensor:
-        return self._transform_and_back(sample)[1]
-
-    def objective(
-        self, sample: Sample, index: Int[Array, ""], key: PRNGKeyArray
-    ) -> tuple[Scalar, Scalar]:
-        slices, image = self._transform_and_back(sample)
-        loss, misfit = self.data_term(image, sample)
-        nuclear_norm = jnp.linalg.norm(slices[index % len(slices)], "nuc")  # one slice a step
-        return loss + self.config.nuclear_weight * nuclear_norm, misfit
-
-    @nn.compact
-    def _transform_and_back(self, sample: Sample) -> tuple[Maps, Tensor]:
-        bands, convolve = sample.values.shape[2], self.convolution(channel_axis=0)
-
-        def through(maps: Maps, *widths: int) -> Maps:
-            for width in widths:
-                maps = nn.leaky_relu(Layer(convolve, width)(maps))
-            return maps
-
-        count = self.config.expand * bands
-        source = self.param("source", lambda _key: convolve.arranged(sample.extra, 2))
-        slices = through(source, count, count)
-        return slices, convolve.channels_last(through(slices, count, bands))
-
-
-class S2ntnnDescent(Descent):
-    network = S2ntnnNetwork
-
-
-class S2ntnn(Iterative[S2ntnnConfig]):
-    config_type = S2ntnnConfig
-
-    def configure(self, observation: Observation, preset: str) -> S2ntnnConfig:
+    @classmethod
+    def configure(cls, observation: Observation, preset: str) -> Self:
         """The authors expand twice, and advise more for few bands: here, to 60 slices or more."""
-        return S2ntnnConfig(
+        return cls(
             steps=7000,
             learning_rate=1e-3,
             data_term="per_entry",
@@ -79,14 +41,41 @@ class S2ntnn(Iterative[S2ntnnConfig]):
             nuclear_weight=2e-7,
         )
 
-    def extra(self, job: Job[S2ntnnConfig], cache: FeatureCache) -> Cube:
-        return coarse_fill(job.observation)
+    def extra(self, observation: Observation, seed: int) -> Cube:
+        return coarse_fill(observation)
 
-    def algorithm(self) -> type[Descent]:
-        return S2ntnnDescent
+    def network(self, platform: str) -> nn.Module:
+        return S2ntnnNetwork(self, Convolution(platform, 0, self.mixed_precision))
 
-    def floats_per_pixel(self, config: S2ntnnConfig, bands: int) -> int:
-        return (10 * config.expand + 10) * bands
+    def floats_per_pixel(self, bands: int) -> int:
+        return (10 * self.expand + 10) * bands
+
+
+class S2ntnnNetwork(nn.Module):
+    """`problem.extra` is the coarse fill that the trained input starts from."""
+
+    config: S2ntnn
+    convolve: Convolution
+
+    def penalty(self, image: Tensor, problem: Problem, index: Index, key: PRNGKeyArray) -> Scalar:
+        [slices] = self.variables["intermediates"]["slices"]
+        one_a_step = slices[index % len(slices)]
+        return self.config.nuclear_weight * jnp.linalg.norm(one_a_step, "nuc")
+
+    @nn.compact
+    def __call__(self, problem: Problem) -> Tensor:
+        bands, convolve = problem.values.shape[2], self.convolve
+
+        def through(maps: Maps, *widths: int) -> Maps:
+            for width in widths:
+                maps = nn.leaky_relu(Layer(convolve, width)(maps))
+            return maps
+
+        count = self.config.expand * bands
+        source = self.param("source", lambda _key: convolve.arranged(problem.extra, 2))
+        slices = through(source, count, count)
+        self.sow("intermediates", "slices", slices)
+        return convolve.channels_last(through(slices, count, bands))
 
 
 def coarse_fill(observation: Observation) -> Cube:

@@ -3,9 +3,9 @@
 import flax.linen as nn
 import jax.numpy as jnp
 
-from pltd_jax.fitting.convolution import Convolution, Maps
-from pltd_jax.fitting.initializers import by_fan_in
 from pltd_jax.methods.neural.layers import Layer
+from pltd_jax.ops.convolution import Convolution, Maps
+from pltd_jax.ops.initializers import by_fan_in
 
 WIDEST = 1024
 

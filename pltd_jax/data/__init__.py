@@ -1,0 +1,1 @@
+"""Arrays on the host: masks, the observation that a method is given, and scores."""

@@ -1,0 +1,60 @@
+"""Turns the ways that users mark gaps into boolean arrays."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pltd_jax.data.shapes import Image, ImageMask, Windowed
+from pltd_jax.errors import InputError
+
+
+def check_image(data: Windowed) -> None:
+    if data.dtype.kind not in "iuf":
+        raise InputError(f"the data has type {data.dtype}; it must hold integers or real numbers.")
+    if not 2 <= len(data.shape) <= 4 or 0 in data.shape:
+        raise InputError(
+            f"the data has shape {data.shape}; it must be height x width [x bands [x frames]]."
+        )
+
+
+def mask_for(shape: tuple[int, ...], mask: ArrayLike) -> ImageMask:
+    """A two-valued mask as booleans of the data's shape, True where it is nonzero."""
+    mask = np.asarray(mask)
+    if mask.dtype.kind not in "biuf":
+        raise InputError(f"the mask has type {mask.dtype}; it must hold booleans or numbers.")
+    if mask.dtype.kind != "b":
+        levels = np.unique(mask)
+        if len(levels) > 2 or np.isnan(levels).any() or (len(levels) == 2 and levels.all()):
+            shown = ", ".join(map(str, levels[:3])) + (", ..." if len(levels) > 3 else "")
+            raise InputError(
+                f"the mask has {len(levels)} values ({shown}); it must have two, zero and one "
+                "other. Threshold it, and save it without anti-aliasing or JPEG."
+            )
+    marked = mask != 0
+    if marked.shape == shape:
+        return marked
+    if marked.shape[:2] == shape[:2]:
+        # Editors save a black-and-white mask with equal colour channels.
+        layers = marked.reshape(*shape[:2], -1)
+        if layers.shape[2] in (1, 3) and (layers == layers[..., :1]).all():
+            plane = layers[..., 0].reshape(shape[:2] + (1,) * (len(shape) - 2))
+            return np.broadcast_to(plane, shape)
+    raise InputError(
+        f"the mask has shape {mask.shape}; it must be {shape[:2]} or the data's shape, {shape}."
+    )
+
+
+def holds_nodata(data: Image, nodata: Sequence[float]) -> ImageMask:
+    """Where the data equals a `nodata` value, compared at the data's own precision."""
+    found = np.zeros(data.shape, bool)
+    with np.errstate(over="ignore"):
+        for value in nodata:
+            found |= data == float(value)
+    return found
+
+
+def holds_data(data: Image, nodata: Sequence[float] = ()) -> ImageMask:
+    """True where an entry is finite, not `nodata`, and not masked in a NumPy masked array."""
+    plain = np.ma.getdata(data)
+    return np.isfinite(plain) & ~np.ma.getmaskarray(data) & ~holds_nodata(plain, nodata)

@@ -1,0 +1,1 @@
+"""Files, and scenes of any size: what is read, cut into tiles, and written back."""

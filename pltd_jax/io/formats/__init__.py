@@ -1,0 +1,129 @@
+"""Files in and out. The suffix chooses the format, and each format is a module of its name."""
+
+import importlib
+from dataclasses import replace
+from pathlib import Path
+from typing import Protocol, cast
+
+from pltd_jax.data.gaps import check_image
+from pltd_jax.data.shapes import Image, Windowed
+from pltd_jax.errors import InputError
+from pltd_jax.io.formats.checks import check_size, reading
+from pltd_jax.io.formats.drawn_masks import mask_values
+from pltd_jax.io.formats.raster import Raster, Selection
+
+FORMATS = {
+    "png": (".png",),
+    "jpeg": (".jpg", ".jpeg"),
+    "tiff": (".tif", ".tiff"),
+    "envi": (".hdr", ".img", ".dat", ".raw", ".bin", ".bil", ".bip", ".bsq", ".hyspex"),
+    "mat": (".mat",),
+    "npy": (".npy",),
+    "npz": (".npz",),
+    "nifti": (".nii", ".nii.gz"),
+    "folder": (),
+}
+
+
+class Format(Protocol):
+    """A format's module. One that spreads over several files also has `files_of(path)`."""
+
+    def read(self, path: Path, selection: Selection) -> Raster: ...
+
+    def check(self, path: Path, like: Raster) -> list[str]:
+        """Raises InputError if it cannot hold the data, and else returns warnings."""
+
+    def write(self, path: Path, data: Windowed, like: Raster) -> None: ...
+
+
+def read(path: Path, selection: Selection | None = None) -> Raster:
+    """Opens a file, or raises InputError with the cause."""
+    with reading(path):
+        raster = _open(path, selection or Selection())
+        check_image(raster.data)
+        return raster
+
+
+def read_mask(path: Path, selection: Selection | None = None) -> Image:
+    """A mask's values, arranged like the data that `selection` applies to."""
+    with reading(path):
+        raster = _open(path, replace(selection or Selection(), of_mask=True))
+        check_size(raster.data.shape, raster.data.dtype)
+        return mask_values(raster)
+
+
+def files_of(path: Path) -> list[Path]:
+    """Every file that reading or writing `path` touches."""
+    name = _found_format(path)
+    listing = name and getattr(_module(name), "files_of", None)
+    return listing(path) if listing else [path]
+
+
+def output_name(path: Path) -> str:
+    """What the restored copy of `path` is called in an output folder."""
+    match _found_format(path):
+        case "jpeg":
+            return f"{path.stem}.png"
+        case "folder":
+            return path.resolve().name.replace(".", "_")  # a dot would start a suffix
+        case "envi" if named_format(path) != "envi":
+            return f"{path.name}.hdr"
+    return path.name
+
+
+def check_writable(path: Path, like: Raster) -> list[str]:
+    """Refuses a format that cannot hold the data, and returns warnings, such as what is dropped."""
+    try:
+        writer, like = _writer(path, like)
+        return writer.check(path, like)
+    except InputError as error:
+        raise InputError(f"cannot write {path}: {error}") from error
+
+
+def write(path: Path, data: Windowed, like: Raster) -> None:
+    """Writes `data` with the metadata and axis order of `like`, whole or not at all."""
+    check_writable(path, like)
+    writer, like = _writer(path, like)
+    writer.write(path, data, like)
+
+
+def named_format(path: Path) -> str | None:
+    """The format that the suffix stands for."""
+    name = path.name.lower()
+    known = (format for format, suffixes in FORMATS.items() if name.endswith(suffixes))
+    return next(known, None if path.suffix else "folder")
+
+
+def _found_format(path: Path) -> str | None:
+    if path.is_dir():
+        return "folder"
+    named = named_format(path)
+    if named in ("folder", None) and path.is_file():
+        return "envi" if Path(f"{path}.hdr").is_file() else None
+    return named
+
+
+def _open(path: Path, selection: Selection) -> Raster:
+    if not path.stat().st_size and not path.is_dir():
+        raise InputError("it is empty.")
+    name = _known(_found_format(path))
+    return replace(_module(name).read(path, selection), format=name)
+
+
+def _writer(path: Path, like: Raster) -> tuple[Format, Raster]:
+    name = _known(named_format(path))
+    if name == "jpeg":
+        raise InputError("JPEG is lossy and would change the observed entries; use .png.")
+    return _module(name), like if like.format == name else replace(like, layout={})
+
+
+def _known(name: str | None) -> str:
+    if name is None:
+        usual = ", ".join(suffixes[0] for suffixes in FORMATS.values() if suffixes)
+        raise InputError(f"its suffix names no known format; use {usual} or a folder of images.")
+    return name
+
+
+def _module(name: str) -> Format:
+    """Imported on first use, since the libraries take seconds between them."""
+    return cast(Format, importlib.import_module(f"{__name__}.{name}"))

@@ -1,0 +1,62 @@
+"""An image as read from a file, with what is needed to write its like."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from pltd_jax.data.shapes import Image, Windowed
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Settles what a file leaves ambiguous."""
+
+    variable: str | None = None  # which array of several
+    band_axis: int | None = None  # where the bands are in the file's own axis order
+    of_mask: bool = False  # the two above were given for the data, and hold only where they fit
+
+
+@dataclass(frozen=True)
+class Raster:
+    data: Windowed  # height x width [x bands [x frames]]; a window may be a masked array
+    nodata: float | None = None
+    wavelengths: tuple[float, ...] | None = None  # nanometres
+    alpha_band: int | None = None  # counted from 1: transparency, which is copied, not restored
+    volume: bool = False  # the third axis is space
+    georeferenced: bool = False
+    # Keyed by the names that users are told when an output cannot keep an entry.
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    format: str | None = None
+    layout: Mapping[str, Any] = field(default_factory=dict)  # of use to that format's writer only
+    axes: tuple[int, ...] | None = None  # the file's own axis behind each of the data's
+
+    def dropped(self, kept: Collection[str] = ()) -> list[str]:
+        """A warning that lists what an output loses if it holds only `kept`, or no warning."""
+        names = [*present({"nodata": self.nodata, "wavelengths": self.wavelengths}), *self.metadata]
+        lost = [name for name in names if name not in kept]
+        return [f"the output drops: {', '.join(lost)}."] if lost else []
+
+
+@dataclass(frozen=True)
+class OnDisk:
+    """An image that is read a window at a time, and holds no file open in between."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    read: Callable[[tuple[slice, slice]], Image]
+
+    def __getitem__(self, window: tuple[slice, slice], /) -> Image:
+        return self.read(window)
+
+
+def present(entries: Mapping[str, Any]) -> dict[str, Any]:
+    """Without those that a file does not have. Zero is a value."""
+    return {
+        name: value
+        for name, value in entries.items()
+        if value is not None
+        and value is not False
+        and not (hasattr(value, "__len__") and not value)
+    }

@@ -1,0 +1,189 @@
+"""The repair of one scene: its tiles as jobs, and their results put together."""
+
+import functools
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from feature_export.cache import digest
+from pltd_jax.data.metrics import default_peak
+from pltd_jax.data.observation import Observation
+from pltd_jax.data.shapes import Image, Window, strips, whole
+from pltd_jax.data.uncertainty import ErrorEstimate, error_estimate
+from pltd_jax.errors import require
+from pltd_jax.io.scenes.mosaic import ErrorMosaic, Mosaic
+from pltd_jax.io.scenes.scene import Scene
+from pltd_jax.io.scenes.store import RestoredTile, TileStore
+from pltd_jax.io.scenes.tiles import check_tile_size, tiles_with_gaps
+from pltd_jax.methods.base import FeatureSettings, FinishSettings
+from pltd_jax.methods.config import Settings
+from pltd_jax.run.batching import check_memory
+from pltd_jax.run.checkpoints import Checkpoints
+from pltd_jax.run.execute import execute, export_features
+from pltd_jax.run.jobs import Job, Result, Variant, plan_job
+from pltd_jax.run.released import released_config
+from pltd_jax.stages.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the user asked for, checked as far as that can be without data."""
+
+    method: object
+    preset: str | None
+    settings: Settings
+    seed: int = 0
+    tile_size: int | None = None
+    denoise: bool = False
+    uncertainty: bool = False
+
+    def __post_init__(self) -> None:
+        wishes = [option for option in ("denoise", "uncertainty") if getattr(self, option)]
+        if self.preset is None:  # asking for what only `best` does is asking for `best`
+            needs_best = wishes or self.settings.get("time_budget") is not None
+            object.__setattr__(self, "preset", "best" if needs_best else "fast")
+        Variant(self.method, str(self.preset), self.settings).check([self.seed], *wishes)
+        check_tile_size(self.tile_size)
+
+
+class Repair:
+    def __init__(self, scene: Scene, choices: Choices, store: TileStore) -> None:
+        self.scene = scene = replace(scene, noisy=choices.denoise)
+        self._choices, self.store = choices, store
+        has_work = scene.census.gaps or scene.noisy
+        self.tiles = list(tiles_with_gaps(scene, choices.tile_size)) if has_work else []
+        self._settings = {**choices.settings, "guide_bands": self._guide_bands()}
+        if budget := FinishSettings.parse("time_budget", self._settings.get("time_budget")):
+            self._settings["time_budget"] = budget / max(1, len(self.tiles))
+        self.failure: Result | None = None
+        self.jobs = [self._plan(tile.context) for tile in self.tiles]
+        for job in self.jobs:
+            check_memory(job.kind)
+
+    def _plan(self, window: Window) -> Job:
+        load, choices = functools.partial(self._observation, window), self._choices
+        variant = Variant(choices.method, str(choices.preset), self._settings)
+        job = plan_job(seen := load(), load, variant, choices.seed)
+        if (config := released_config(job)) is not None:
+            released = digest(
+                job.source, job.method, config, choices.seed, seen.outside, seen.noisy
+            )
+            # Without tuning, that release left the noise in.
+            if released in self.store and (job.config.tuned or not seen.noisy):
+                return replace(job, key=released)
+        return job
+
+    def _observation(self, window: Window) -> Observation:
+        data, known, gaps, _ = self.scene.patch(window)
+        outside = None if self.scene.outside is None else ~(known | gaps)
+        return Observation.of(data, known, outside, self.scene.noisy)
+
+    def remarks(self) -> Iterator[str]:
+        """What will be done, for the user to check."""
+        scene = self.scene
+        if scene.outside is not None:
+            yield f"{scene.outside.mean():.1%} is outside the scene and is left alone."
+        if not self.tiles:
+            yield "there is nothing to fill, so it is copied as it is."
+            return
+        job = self.jobs[0]
+        how = [f"method {job.method}", f"preset {job.preset}"]
+        if job.preset != self._choices.preset:
+            how[-1] += f" (it has no '{self._choices.preset}')"
+        if features := job.config.features():
+            bands = (str(scene.active_bands[band - 1] + 1) for band in features.guide_bands)
+            how += [f"backbone {job.backbone}", f"guide bands {','.join(bands)}"]
+        if len(self.tiles) > 1:
+            how.append(f"{len(self.tiles)} tiles")
+        if scene.noisy:
+            how.append("denoising the observed entries")
+        amount = f"{scene.share_to_fill:.1%} ({scene.census.gaps:,} entries)"
+        yield f"filling {amount}: {', '.join(how)}."
+        if warning := scene.warning():
+            yield f"warning: {warning}"
+
+    def pending(self) -> list[Job]:
+        """Tiles that are alike have one job between them."""
+        return list({job.key: job for job in self.jobs if job.key not in self.store}.values())
+
+    def record(self, job: Job, result: Result) -> None:
+        if result.image is None:
+            self.failure = result
+            return
+        tile = RestoredTile(result.image, result.history, result.parameters, result.seconds)
+        if result.uncertainty is not None:
+            tile = tile._replace(tuning=json.dumps(result.tuning), deviations=result.uncertainty)
+        self.store[job.key] = tile
+
+    def mosaic(self) -> Mosaic:
+        return Mosaic(self.scene, self.tiles, lambda index: self._tile(index).image)
+
+    def error_mosaic(self) -> ErrorMosaic:
+        return ErrorMosaic(self.scene, self.tiles, lambda index: self._tile(index).deviations)
+
+    def error(self) -> ErrorEstimate | None:
+        """On the gaps, if the fits tuned themselves."""
+        if not (self.jobs and self.jobs[0].config.tuned):
+            return None
+        scene, deviations = self.scene, self.error_mosaic()
+        areas = list(strips(scene.shape))
+        peak = max(
+            default_peak(np.where(patch.known, patch.data, 0)) for patch in map(scene.patch, areas)
+        )
+        return error_estimate(
+            ((deviations.of_active_bands(area), scene.patch(area).gaps) for area in areas), peak
+        )
+
+    def result(self, image: Image) -> Result:
+        """With the tiles' mean history, their total size and time, and the first's config."""
+        summaries = [self.store[job.key][1:5] for job in self.jobs]
+        histories, parameters, seconds, tunings = list(zip(*summaries, strict=True)) or [()] * 4
+        steps = min(map(len, histories), default=0)
+        total = sum((history[:steps] for history in histories), np.zeros(steps, np.float32))
+        job = self.jobs[0] if self.jobs else self._plan(tuple(map(slice, self.scene.shape)))
+        return replace(
+            job.result(image, total / max(1, len(histories)), sum(parameters), sum(seconds)),
+            error=self.error(),
+            uncertainty=whole(self.error_mosaic()) if self._choices.uncertainty else None,
+            tuning=tuple(chosen for text in tunings for chosen in json.loads(text)),
+        )
+
+    def _tile(self, index: int) -> RestoredTile:
+        return self.store[self.jobs[index].key]
+
+    def _guide_bands(self) -> tuple[int, ...] | None:
+        """Counted among the restored bands, which are all that a job sees."""
+        active = self.scene.active_bands
+        if (asked := self._choices.settings.get("guide_bands")) is None:
+            return self.scene.rgb if self.scene.wavelengths else None
+        bands = FeatureSettings.parse("guide_bands", asked)
+        cause = f"guide bands {bands} must be among the {len(active)} that are restored."
+        require(all(band - 1 in active for band in bands), cause)
+        return tuple(active.index(band - 1) + 1 for band in bands)
+
+
+def repaired(
+    repairs: Sequence[Repair],
+    cache_dir: str | Path | None,
+    checkpoints: Checkpoints,
+    batch_size: int | None,
+    progress: bool,
+) -> Iterator[Repair]:
+    """Fits their tiles in shared batches, and yields each as soon as it is whole or has failed."""
+    owner = {job: repair for repair in repairs for job in repair.pending()}
+    jobs, remaining = list(owner), Counter(owner.values())
+    with Workspace(cache_dir) as workspace:
+        export_features(jobs, workspace)
+        yield from (repair for repair in repairs if not remaining[repair])
+        for job, task in execute(
+            jobs, workspace, checkpoints, batch_size, progress, lambda job: not owner[job].failure
+        ):
+            if not (repair := owner[job]).failure:
+                repair.record(job, job.result_of(task))
+                remaining[repair] -= 1
+                if repair.failure or not remaining[repair]:
+                    yield repair

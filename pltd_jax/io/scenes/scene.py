@@ -1,0 +1,114 @@
+"""A user's image, with the state of each entry: observed, to be filled, or left alone."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool
+
+from pltd_jax.data.colour import band_count, rgb_bands
+from pltd_jax.data.gaps import check_image, holds_data
+from pltd_jax.data.shapes import Image, ImageMask, Window, Windowed, strips
+from pltd_jax.errors import InputError
+
+
+class Patch(NamedTuple):
+    """A window of a scene, without its kept bands."""
+
+    data: Image
+    known: ImageMask
+    gaps: ImageMask  # the entries to fill
+    wanted: ImageMask  # those to estimate: of a noisy scene, the known ones too
+
+
+class Census(NamedTuple):
+    gaps: int
+    live: Bool[np.ndarray, "*rest"]  # which bands and frames have an observed entry
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """The masks have the data's shape. Entries that are `outside` are neither filled nor used."""
+
+    data: Windowed
+    observed: ImageMask | None = None
+    outside: ImageMask | None = None
+    nodata: tuple[float, ...] = ()  # the values that mark gaps
+    kept_bands: tuple[int, ...] = ()  # copied through; counted from 1
+    wavelengths: tuple[float, ...] | None = None  # nanometres
+    volume: bool = False  # the third axis is space, not a spectrum
+    noisy: bool = False  # the observed entries are to be denoised
+
+    def __post_init__(self) -> None:
+        check_image(self.data)
+        bands = band_count(self.data.shape)
+        if not set(self.kept_bands) < set(range(1, bands + 1)):
+            raise InputError(
+                f"cannot keep bands {self.kept_bands} of {bands}: "
+                "count them from 1, and leave one to restore."
+            )
+
+    @cached_property
+    def active_bands(self) -> list[int]:
+        """The bands to restore, counted from 0."""
+        return [
+            band for band in range(band_count(self.data.shape)) if band + 1 not in self.kept_bands
+        ]
+
+    @property
+    def rgb(self) -> tuple[int, int, int]:
+        """Red, green and blue among the active bands, counted from 1."""
+        active, wavelengths = self.active_bands, self.wavelengths
+        return rgb_bands(len(active), wavelengths and [wavelengths[band] for band in active])
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Without the kept bands."""
+        shape = self.data.shape
+        return (*shape[:2], len(self.active_bands), *shape[3:]) if self.kept_bands else shape
+
+    @cached_property
+    def census(self) -> Census:
+        """Reads the whole scene once, and refuses one with nothing observed."""
+        gaps, live = 0, np.zeros(self.shape[2:], bool)
+        for strip in strips(self.shape):
+            patch = self.patch(strip)
+            gaps, live = gaps + int(patch.gaps.sum()), live | patch.known.any(axis=(0, 1))
+        if not live.any():
+            raise InputError(
+                "no entry is observed, so there is nothing to learn from. "
+                "Is the mask the wrong way round?"
+            )
+        return Census(gaps, live)
+
+    @property
+    def share_to_fill(self) -> float:
+        return self.census.gaps / math.prod(self.shape)
+
+    def warning(self) -> str | None:
+        """Names the bands that cannot be learned, if there are any."""
+        live = np.atleast_1d(self.census.live)
+        if live.all() or not self.census.gaps:
+            return None
+        dead = [self.active_bands[index] + 1 for index in np.unique(np.nonzero(~live)[0])]
+        where = " in some frames" if live.ndim == 2 else ""
+        return f"bands {dead} have no observed entry{where}, so their neighbours are interpolated."
+
+    def patch(self, window: Window) -> Patch:
+        area = window[0], window[1]
+        data = self.data[area]
+        known = holds_data(data, self.nodata)
+        if self.observed is not None:
+            known &= self.observed[area]
+        inside = True if self.outside is None else ~self.outside[area]
+        arrays = [
+            np.ma.getdata(data),
+            known & inside,
+            ~known & inside,
+            (~known | self.noisy) & inside,
+        ]
+        if self.kept_bands:
+            arrays = [array[:, :, self.active_bands] for array in arrays]
+        return Patch(*(array[:, :, *window[2:]] for array in arrays))

@@ -1,0 +1,137 @@
+"""Pre-trained low-rank tensor decomposition (Fu, Han, Huang, Zhao and Meng, arXiv 2609.12843)."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import pydantic
+
+from feature_export import backbones
+from pltd_jax.data.colour import band_count, rgb_bands
+from pltd_jax.data.observation import Observation
+from pltd_jax.methods.base import FeatureSettings
+from pltd_jax.methods.config import Count, Positive, Settings, Weight
+from pltd_jax.methods.descending import Descending
+from pltd_jax.methods.optimizers import OPTIMIZERS
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pltd(FeatureSettings, Descending):
+    """`core.PLTD` explains the fields. The defaults leave out all that the paper does not have."""
+
+    presets = ("paper", "fast")
+
+    latent: Literal["both", "low_rank", "features"] = "both"
+    low_rank: Literal["block_term", "cp", "tucker", "slice_wise"] = "block_term"
+    rank: Count | None = None
+    terms: Count = 1
+    smoothness: Weight | None = None
+    transform: Literal["conv", "per_pixel", "conv_first", "conv_ends"] = "conv"
+    widths: Annotated[tuple[Count, ...], pydantic.Field(min_length=1)]
+    spectral_rank: Count | None = None
+    centred: bool = False
+    edge_weight: Weight | None = None
+    edge_floor: Positive = 1e-4
+    band_weight: Weight | None = None
+    band_floor: Positive = 1e-5
+
+    @classmethod
+    def configure(cls, observation: Observation, preset: str) -> "Pltd":
+        return paper(observation) if preset == "paper" else fast(observation)
+
+    def features(self) -> FeatureSettings | None:
+        return None if self.latent == "low_rank" else self
+
+    def network(self, platform: str) -> Any:
+        from pltd_jax.core import PLTD
+
+        model = {name: value for name, value in vars(self).items() if name in PLTD.__annotations__}
+        model["low_rank"] = None if self.latent == "features" else self.low_rank
+        model["token_deviation"] = None  # the tokens come scaled
+        return PLTD(**model, platform=platform)
+
+    def rivals(self) -> list[Settings]:
+        """Stronger priors. Weaker ones would lead early, and overfit later."""
+        edge, band = self.edge_weight, self.band_weight
+        return [
+            {"edge_weight": edge and 4 * edge, "band_weight": band and factor * band}
+            for factor in (1, 4)
+        ]
+
+    def floats_per_pixel(self, bands: int) -> int:
+        maps = {"block_term": self.terms, "slice_wise": 384}.get(self.low_rank, 150)
+        return (8 if self.transform == "conv" else 3) * sum(self.widths) + 12 * (bands + maps)
+
+
+def paper(observation: Observation) -> Pltd:
+    """The published settings. The widths follow from the published parameter counts."""
+    return Pltd(
+        steps=4500 if observation.shape[2] > 4 else 1500,
+        learning_rate=8e-4,
+        weight_decay=1e-8,
+        data_term="half_sum",
+        backbone="dinov3-vits16",
+        guide_bands=rgb_bands(band_count(observation.data.shape)),
+        widths=(192, 96),
+    )
+
+
+def fast(observation: Observation) -> Pltd:
+    """A narrow g, smooth factors and two priors. docs/model.md explains each number."""
+    height, width, bands = observation.shape
+    # The better a gap's own pixel explains it, the less the priors have to.
+    seen_beside = company(observation)
+    need = min(1.0, 0.3 / max(seen_beside, 1e-6))
+    few = min(1.0, 3 / bands)
+    # Many bands explain a gap outright. Three never do, so their priors fade more slowly.
+    prior = need ** (1.7 - 1.2 * few**2)
+    # Deep in a hole nothing but the edge prior holds the fit.
+    wide = min(10.0, max(1.0, clumping(observation) / 1.4) ** 2.5)
+    channels = min(64, 8 * round(3 * few**-0.3))
+    scattered_in_spectra = bands > 16 and observation.data.ndim == 3 and seen_beside > 0
+    return Pltd(
+        steps=300 if bands <= 4 else 500,
+        optimizer=OPTIMIZERS["muon"],
+        learning_rate=5e-3,
+        schedule="trapezoid",
+        beta2=0.99,
+        clip=2.0,
+        backbone=backbones.DEFAULT,
+        fill="gaussian",
+        guide_bands=rgb_bands(band_count(observation.data.shape)),
+        token_deviation=0.3,
+        rank=min(height, width, 96),
+        terms=4,
+        smoothness=min(1.5, max(1.0, 1.8 * need**0.25)),
+        transform="conv_first" if scattered_in_spectra else "conv_ends",
+        widths=(channels,) * 3,
+        spectral_rank=16 if bands > 16 else None,
+        centred=True,
+        edge_weight=1e-3 * few**0.8 * prior * wide,
+        edge_floor=1e-4 * few * wide**1.5,
+        band_weight=7e-4 * prior,
+        band_floor=3e-5 * few,
+        fill_residual=True,
+        # The two err differently, and the denser the samples, the more the linear one is worth.
+        fill_share=min(0.55, 0.05 + seen_beside / (bands - 1)) if seen_beside else 0.0,
+        patch_rounds=2,
+    )
+
+
+def company(observation: Observation) -> float:
+    """How many bands are observed at the pixel of an average gap: 0 if whole pixels are missing."""
+    seen = observation.observed.sum(axis=2)
+    gaps = observation.gaps.sum(axis=2)
+    return float(np.average(seen, weights=gaps)) if gaps.any() else 0.0
+
+
+def clumping(observation: Observation) -> float:
+    """How far an empty pixel is from an observed one, over how far scattered ones would be."""
+    from scipy import ndimage
+
+    empty = ~observation.observed.any(axis=2)
+    wanted = empty & observation.gaps.any(axis=2)
+    if not wanted.any():
+        return 0.0
+    scattered = max(1.0, 0.5 * np.sqrt(1 + wanted.sum() / (~empty).sum()))
+    return float(ndimage.distance_transform_edt(empty)[wanted].mean() / scattered)

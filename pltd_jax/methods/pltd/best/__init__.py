@@ -1,1 +1,0 @@
-"""The `best` preset: a trial on held-out entries, then the same recipe on all of them."""

@@ -1,1 +1,0 @@
-"""Refines a fit by what its own similar patches say."""

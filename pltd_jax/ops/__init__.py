@@ -1,0 +1,1 @@
+"""The numerical building blocks that the models and solvers share."""

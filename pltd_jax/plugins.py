@@ -1,0 +1,108 @@
+"""A user's own code where a name would stand: given as itself, or as `module:name`."""
+
+import dataclasses
+import functools
+import inspect
+import os
+import pkgutil
+import re
+from collections.abc import Iterable, Iterator
+from types import CodeType, FunctionType, MethodType
+from typing import Any
+
+import numpy as np
+
+from feature_export.cache import digest
+from pltd_jax.errors import InputError
+
+
+@dataclasses.dataclass(frozen=True)
+class Plugin:
+    name: str  # as results record it
+    code: Any = dataclasses.field(compare=False)
+    fingerprint: str = ""  # changes when the code is edited, so that its results stay apart
+    identity: int = 0  # of the code, which need not be hashable
+
+
+def is_plugin(choice: object) -> bool:
+    if isinstance(choice, str):
+        return bool(re.fullmatch(r"[\w.]+:[\w.]+", choice))
+    return not isinstance(choice, os.PathLike | None)
+
+
+def load_plugin(kind: str, choice: Any, arguments: str) -> Plugin:
+    """Refuses a function that cannot be called with these arguments."""
+    if isinstance(choice, Plugin):
+        return choice
+    try:
+        code = pkgutil.resolve_name(choice) if isinstance(choice, str) else choice
+        if inspect.isfunction(code) or not hasattr(code, "init"):
+            inspect.signature(code).bind(*arguments.split())
+    except Exception as error:  # importing a user's module can raise anything
+        raise InputError(
+            f"{kind} '{choice}' failed with {cause_of(error)}. "
+            f"It must be a function of ({arguments})."
+        ) from error
+    fingerprint = digest(*_essence(code, set()))[:8]
+    name = choice if isinstance(choice, str) else name_of(code, fingerprint)
+    return Plugin(name, code, fingerprint, id(code))
+
+
+def name_of(code: Any, fingerprint: str) -> str:
+    """What has no name of its own is told from its like by its fingerprint."""
+    if getattr(code, "__name__", "<lambda>") != "<lambda>":
+        return f"{code.__module__}:{code.__qualname__}"
+    named = code.func if isinstance(code, functools.partial) else code
+    return f"{getattr(named, '__name__', type(named).__name__).strip('<>')}-{fingerprint}"
+
+
+def cause_of(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".partition("\n")[0].rstrip(".")
+
+
+def _essence(thing: Any, seen: set[int]) -> Iterator[object]:
+    """The code and the values that decide what `thing` computes."""
+    if isinstance(thing, int | float | complex | str | bytes | os.PathLike | None):
+        yield thing
+    elif isinstance(thing, list | tuple | dict):
+        for part in thing.items() if isinstance(thing, dict) else thing:
+            yield from _essence(part, seen)
+    elif hasattr(type(thing), "__array__"):
+        yield np.asarray(thing)
+    elif id(thing) not in seen:
+        seen.add(id(thing))
+        yield getattr(thing, "__name__", type(thing).__name__)
+        yield from _essence(_parts(thing), seen)
+
+
+def _parts(thing: Any) -> list[Any]:
+    match thing:
+        case functools.partial():
+            return [thing.func, thing.args, thing.keywords]
+        case MethodType():
+            return [thing.__func__, thing.__self__]
+        case CodeType():
+            return [thing.co_code, thing.co_consts, thing.co_names]
+        case _ if hasattr(thing, "__wrapped__"):
+            return [thing.__wrapped__]
+        case FunctionType():
+            around = inspect.getclosurevars(thing)
+            # Of the globals, only the constants and the helpers of the function's own module
+            home = thing.__module__
+            near = (v for v in around.globals.values() if getattr(v, "__module__", home) == home)
+            fixed = _unchanging([*around.nonlocals.values(), *near])
+            return [thing.__code__, thing.__defaults__, thing.__kwdefaults__, fixed]
+        case type():
+            return [each for each in vars(thing).values() if inspect.isfunction(each)]
+        case _ if dataclasses.is_dataclass(thing):
+            return [type(thing), [vars(thing).get(each.name) for each in dataclasses.fields(thing)]]
+    return [type(thing), _unchanging(vars(thing).values())] if _is_object(thing) else []
+
+
+def _is_object(thing: object) -> bool:
+    return hasattr(thing, "__dict__") and not inspect.ismodule(thing)
+
+
+def _unchanging(values: Iterable[object]) -> list[object]:
+    """Lists, dicts and sets round a function are its logs and caches more often than not."""
+    return [value for value in values if not isinstance(value, list | dict | set)]

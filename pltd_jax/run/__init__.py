@@ -1,0 +1,1 @@
+"""From choices to jobs, and the one scheduler that batches, checkpoints and runs them."""

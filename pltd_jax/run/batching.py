@@ -1,0 +1,78 @@
+"""Which jobs share a batch, and how many."""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from typing import Generic, NamedTuple, TypeVar
+
+import psutil
+
+from pltd_jax.errors import InputError
+
+T = TypeVar("T")
+
+# On a CPU a batch pays only while it stays in the processor's cache.
+CPU_BATCH_BYTES = 40 * 2**20
+ACCELERATOR_BATCH = 64  # per device; more would only put off the first results
+MEMORY_SHARE = 0.5  # the estimates are rough
+
+
+class Kind(NamedTuple):
+    """Jobs of one kind can share a compiled step."""
+
+    structure: Hashable
+    member_bytes: int
+    batched: bool  # False: taken one by one
+
+
+class Batch(NamedTuple, Generic[T]):
+    members: tuple[T, ...]
+    kind: Kind
+    width: int  # the size of its kind's full batches
+
+    @property
+    def bytes(self) -> int:
+        return self.width * self.kind.member_bytes
+
+
+def form_batches(jobs: Iterable[tuple[T, Kind]], batch_size: int | None) -> Iterator[Batch[T]]:
+    """Groups jobs by kind, and cuts each group into batches of nearly equal size."""
+    if batch_size is not None and batch_size < 1:
+        raise InputError(f"the batch size must be at least 1, not {batch_size}.")
+    groups: dict[Kind, list[T]] = defaultdict(list)
+    for job, kind in jobs:
+        groups[kind].append(job)
+    for kind, members in groups.items():
+        count = math.ceil(len(members) / (batch_size or best_batch_size(kind)))
+        width = math.ceil(len(members) / count)
+        for first in range(0, len(members), width):
+            yield Batch(tuple(members[first : first + width]), kind, width)
+
+
+def best_batch_size(kind: Kind) -> int:
+    if not kind.batched:
+        return 1
+    import jax
+
+    devices = jax.local_devices()
+    if devices[0].platform == "cpu":
+        per_device = CPU_BATCH_BYTES // kind.member_bytes
+    else:
+        per_device = min(ACCELERATOR_BATCH, int(device_memory() * MEMORY_SHARE / kind.member_bytes))
+    return max(1, per_device) * len(devices)
+
+
+def device_memory() -> int:
+    """The bytes that one device offers."""
+    import jax
+
+    statistics = jax.local_devices()[0].memory_stats()
+    return statistics["bytes_limit"] if statistics else psutil.virtual_memory().total
+
+
+def check_memory(kind: Kind) -> None:
+    if kind.member_bytes > (available := psutil.virtual_memory().total):
+        raise InputError(
+            f"one fit would need about {kind.member_bytes / 1e9:.0f} GB of this machine's "
+            f"{available / 1e9:.0f} GB; use smaller tiles or images, or mark a vast gap as outside."
+        )

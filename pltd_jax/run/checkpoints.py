@@ -1,0 +1,130 @@
+"""Snapshots of the fits of unfinished batches, kept with Orbax."""
+
+import contextlib
+import json
+import logging
+import math
+import shutil
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from feature_export.atomic import drafted
+from feature_export.cache import digest
+
+if TYPE_CHECKING:
+    from pltd_jax.run.loop import BatchedRun
+
+MEMBERS = "members.json"
+
+
+@dataclass(frozen=True)
+class Checkpoints:
+    folder: Path | None = None  # None: nothing is saved
+    seconds: float = 30  # between two saves
+
+    def saved(self) -> dict[Path, tuple[list[str], int]]:
+        """The keys of each batch's jobs, and its width."""
+        found = {}
+        for path in sorted(self.folder.glob(f"*/{MEMBERS}") if self.folder else ()):
+            with contextlib.suppress(FileNotFoundError):  # another process has finished it
+                members = json.loads(path.read_bytes())
+                found[path.parent] = members["jobs"], members["width"]
+        return found
+
+    def of(self, keys: Sequence[str], width: int) -> "Checkpoint":
+        folder = self.folder and self.folder / digest(keys, width)[:16]
+        return Checkpoint(folder, {"jobs": keys, "width": width}, self.seconds)
+
+
+class Checkpoint:
+    """Of one batch of jobs. Given the same fits, they ask for the same runs in the same order."""
+
+    def __init__(self, folder: Path | None, members: dict[str, Any], seconds: float) -> None:
+        self._folder, self._members, self._runs = folder, members, 0
+        self._seconds, self._saved_at = seconds if folder else math.inf, 0.0
+        self._unsaved: dict[Path, BatchedRun] = {}
+
+    def attach(self, run: "BatchedRun") -> None:
+        """Moves the batch's next run to its saved step, if it has one."""
+        if self._folder:
+            path, self._runs = self._folder / f"run{self._runs}", self._runs + 1
+            if path.exists():
+                _resume(run, path)
+            if not run.finished:
+                self._unsaved[path] = run
+            self._saved_at = self._saved_at or time.monotonic()
+
+    def save_if_due(self) -> None:
+        if self._unsaved and time.monotonic() >= self._saved_at + self._seconds:
+            self.open()
+            for path, run in self._unsaved.items():
+                _save(run, path)
+            self._unsaved = {path: run for path, run in self._unsaved.items() if not run.finished}
+            self._saved_at = time.monotonic()
+
+    def open(self) -> Path:
+        """Notes the members, and returns where the first run is kept."""
+        with drafted(Path(self._folder or "", MEMBERS)) as draft:
+            draft.write_text(json.dumps(self._members))
+        return Path(self._folder or "", "run0")
+
+    def discard(self) -> None:
+        if self._folder:
+            shutil.rmtree(self._folder, ignore_errors=True)
+
+
+def _save(run: "BatchedRun", folder: Path) -> None:
+    from orbax.checkpoint import args
+
+    # Orbax refuses empty arrays, and there is nothing in them to keep.
+    state = {name: array for name, array in run.snapshot().items() if array.size}
+    item = args.Composite(state=args.StandardSave(state), notes=args.JsonSave({"notes": run.looks}))
+    try:
+        with _manager(folder) as manager:
+            manager.save(run.step, args=item)
+    except ValueError as error:  # how its storage layer reports a full disk
+        cause = str(error).partition(" [")[0]
+        raise OSError(f"cannot save a checkpoint in {folder}: {cause}") from error
+
+
+def _resume(run: "BatchedRun", folder: Path) -> None:
+    from orbax.checkpoint import args
+
+    fresh = run.snapshot()
+    target = {name: array for name, array in fresh.items() if array.size}
+    with _manager(folder) as manager:
+        if (step := manager.latest_step()) is None:
+            return
+        item = args.Composite(state=args.StandardRestore(target), notes=args.JsonRestore())
+        try:
+            saved = manager.restore(step, args=item)
+            # Orbax does not check the shapes of NumPy arrays.
+            if any(saved.state[name].shape != array.shape for name, array in target.items()):
+                raise ValueError("its shapes differ")
+        except (OSError, ValueError, KeyError) as error:
+            logging.warning("%s is unreadable, so its batch restarts: %s", folder, error)
+            manager.delete(step)
+            return
+    run.resume(fresh | dict(saved.state))
+    run.looks = saved.notes["notes"]
+
+
+def _manager(folder: Path) -> Any:
+    import jax
+    import orbax.checkpoint as ocp
+
+    folder.mkdir(parents=True, exist_ok=True)
+    # Each process saves its own batches, so none may wait for another.
+    me = jax.process_index()
+    alone = ocp.options.MultiprocessingOptions(me, {me}, barrier_sync_key_prefix=f"pltd{me}")
+    options = ocp.CheckpointManagerOptions(
+        max_to_keep=1,
+        create=False,
+        enable_async_checkpointing=False,
+        cleanup_tmp_directories=True,
+        multiprocessing_options=alone,
+    )
+    return ocp.CheckpointManager(folder.absolute(), options=options)

@@ -1,0 +1,150 @@
+"""The one scheduler: it groups jobs, runs their fits in batches, and checkpoints."""
+
+import importlib
+import math
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING, NamedTuple
+
+from tqdm import tqdm
+
+from feature_export.client import export_missing
+from pltd_jax.data.observation import Observation
+from pltd_jax.data.shapes import Cube
+from pltd_jax.errors import refusing_backbones
+from pltd_jax.run.batching import Batch, form_batches
+from pltd_jax.run.checkpoints import Checkpoint, Checkpoints
+from pltd_jax.run.jobs import Job
+from pltd_jax.stages import recipe_for
+from pltd_jax.stages.fit import Fit
+from pltd_jax.stages.task import Task, follow
+from pltd_jax.stages.workspace import Workspace
+
+if TYPE_CHECKING:
+    from pltd_jax.run.loop import BatchedRun
+
+Watch = Callable[[Job, Observation, Cube], float]  # scores a fit under way; no fit sees the score
+
+CURVE_POINTS, LEAST_STEPS_PER_POINT = 25, 20
+FITS_IN_A_TUNED_JOB = 5  # for the progress bar: at most so many, with the patches' time
+
+
+class Point(NamedTuple):
+    step: int
+    seconds: float
+    loss: float
+    psnr: float
+
+
+def export_features(jobs: Sequence[Job], workspace: Workspace) -> int:
+    """Caches the tokens of all these jobs, and returns how many grids were missing."""
+    guides = (
+        guide
+        for job in jobs
+        for stage in recipe_for(job.config).values()
+        for guide in stage.guides(Task(job.load, job.source, job.seed, workspace, shared=True))
+    )
+    with ThreadPoolExecutor(1) as background, refusing_backbones():
+        if any(job.backbone for job in jobs):  # JAX loads while the child loads torch
+            background.submit(importlib.import_module, "pltd_jax.run.loop")
+        return export_missing(guides, workspace.cache)
+
+
+def batches_of(
+    jobs: Sequence[Job], checkpoints: Checkpoints, batch_size: int | None
+) -> Iterator[Batch[Job]]:
+    """First those that a killed run left, then new ones."""
+    fresh, resumed = {job.key: job for job in jobs}, set[Job]()
+    for keys, width in checkpoints.saved().values():
+        if len(set(keys) & set(fresh)) == len(keys):
+            resumed.update(members := tuple(map(fresh.pop, keys)))
+            yield Batch(members, members[0].kind, width)
+    yield from form_batches(((job, job.kind) for job in jobs if job not in resumed), batch_size)
+
+
+def execute(
+    jobs: Sequence[Job],
+    workspace: Workspace,
+    checkpoints: Checkpoints,
+    batch_size: int | None = None,
+    progress: bool = False,
+    wanted: Callable[[Job], bool] = lambda job: True,
+    watch: Watch | None = None,
+) -> Iterator[tuple[Job, Task]]:
+    """Yields each job that is still `wanted` when its turn comes, as soon as it is done."""
+    uses, done = Counter(job.source for job in jobs), 0
+    with _progress_bar(len(jobs), progress and bool(jobs)) as bar:
+        for batch in list(batches_of(jobs, checkpoints, batch_size)):
+            tasks = {
+                job: Task(job.load, job.source, job.seed, workspace, uses[job.source] > 1)
+                for job in filter(wanted, batch.members)
+            }
+            checkpoint = checkpoints.of([job.key for job in tasks], batch.width)
+            yield from _Group(tasks, batch, checkpoint, bar, watch).work()
+            checkpoint.discard()
+            done += len(batch.members)
+            bar.update(done - bar.n)
+
+
+class _Group(NamedTuple):
+    """Jobs of one kind, which go through their recipes in step."""
+
+    tasks: dict[Job, Task]
+    batch: Batch[Job]
+    checkpoint: Checkpoint
+    bar: tqdm
+    watch: Watch | None
+
+    def work(self) -> Iterator[tuple[Job, Task]]:
+        works = {job: follow(recipe_for(job.config), task) for job, task in self.tasks.items()}
+        while works:
+            due: dict[Fit, Job] = {}
+            for job in list(works):
+                if (fits := next(works[job], None)) is not None:
+                    due |= dict.fromkeys(fits, job)
+                    continue
+                del works[job]
+                self.bar.clear()
+                yield job, self.tasks.pop(job)
+            if due:
+                self._run(due)
+
+    def _run(self, due: dict[Fit, Job]) -> None:
+        from pltd_jax.run.loop import BatchedRun, kind_of
+
+        plain = self.batch.kind.batched
+        kinds = ((fit, kind_of(fit, self.batch.kind.member_bytes)) for fit in due)
+        for fits, _, width in form_batches(kinds, self.batch.width if plain else None):
+            run = BatchedRun(fits, max(width, self.batch.width))
+            if not due[fits[0]].config.time_budget:  # else what it runs depends on the clock
+                self.checkpoint.attach(run)
+            pace = len(fits) / run.steps / (1 if plain else FITS_IN_A_TUNED_JOB)
+            shown = fits[0].step
+            while not run.finished:
+                loss = run.advance()
+                self.bar.set_postfix_str(f"loss {loss:.2e}", refresh=False)
+                self.bar.update(min(pace * (run.step - shown), self.bar.total - self.bar.n))
+                shown = run.step
+                if not run.finished:
+                    if plain and self.watch:
+                        self._look(run, [due[fit] for fit in fits], self.watch)
+                    self.checkpoint.save_if_due()
+            run.deliver()
+
+    def _look(self, run: "BatchedRun", jobs: Sequence[Job], watch: Watch) -> None:
+        interval = max(LEAST_STEPS_PER_POINT, math.ceil(run.steps / CURVE_POINTS))
+        if run.step >= (run.looks[-1][0][0] if run.looks else 0) + interval:
+            look = []
+            for job, estimate, losses in zip(jobs, run.estimates(), run.histories(), strict=True):
+                psnr = watch(job, self.tasks[job].observation, estimate)
+                look.append(Point(run.step, run.seconds / len(jobs), float(losses[-1]), psnr))
+            run.looks.append(look)
+
+
+def _progress_bar(jobs: int, shown: bool) -> tqdm:
+    layout = "{percentage:3.0f}%|{bar}| {n:.1f}/{total} fits [{elapsed}<{remaining}{postfix}]"
+    # In a log file every refresh stays, so there they are rare.
+    interval = 0.1 if sys.stderr.isatty() else 10
+    return tqdm(total=jobs, disable=not shown, bar_format=layout, mininterval=interval, miniters=0)

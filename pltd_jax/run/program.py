@@ -1,0 +1,96 @@
+"""Compiles a solver for a batch: jit(shard_map(vmap(...))), with no traffic between devices."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jaxtyping import Array, Float, PyTree, UInt32
+
+from pltd_jax.core import Problem, Solver, State
+from pltd_jax.methods.base import Iterative
+from pltd_jax.ops.tensors import Index, Scalar, Tensor
+
+LONGEST_CALL = 100  # steps
+
+
+class Inputs(NamedTuple):
+    """What tells the members of a batch apart. Every array has the batch as its first axis."""
+
+    problem: Problem
+    scalars: dict[str, Any]  # the config's floats, and its steps
+    seed: UInt32[Any, " batch"]
+
+
+class Program:
+    """The three compiled functions that all batches of one structure share.
+
+    Their states have no key, since that follows from the seed.
+    """
+
+    def __init__(self, structure: Iterative, mesh: Mesh, platform: str) -> None:
+        self._structure, self._platform = structure, platform
+        each, same = PartitionSpec("batch"), PartitionSpec()
+        self.sharding = NamedSharding(mesh, each)
+
+        def compiled(function: Callable[..., Any], *specs: PartitionSpec, **options: Any) -> Any:
+            # Left to themselves, accelerators round the operands of float32 products.
+            exact = jax.default_matmul_precision("highest")(function)
+            sharded = jax.shard_map(
+                exact, mesh=mesh, in_specs=specs, out_specs=each, check_vma=False
+            )
+            # On a CPU, LLVM's higher levels cost seconds and gain nothing.
+            effort = {"xla_backend_optimization_level": 1} if platform == "cpu" else None
+            return jax.jit(sharded, compiler_options=effort, **options)
+
+        self.start = compiled(_over_batch(self._start), each)
+        self.advance = compiled(self._advance, each, each, same, donate_argnums=0)
+        self.estimate = compiled(_over_batch(self._estimate), each, each)
+
+    def _solver(self, inputs: Inputs) -> Solver:
+        return self._structure.with_scalars(inputs.scalars).solver(self._platform)
+
+    def _start(self, inputs: Inputs) -> State:
+        return _keyed(self._solver(inputs).init(inputs.problem, jax.random.key(inputs.seed)), None)
+
+    def _estimate(self, state: State, inputs: Inputs) -> Tensor:
+        return self._solver(inputs).estimate(_keyed(state, inputs.seed), inputs.problem)
+
+    def _step(self, state: State, inputs: Inputs) -> tuple[State, Scalar]:
+        state, metrics = self._solver(inputs).step(_keyed(state, inputs.seed), inputs.problem)
+        return _keyed(state, None), metrics.misfit
+
+    def _advance(
+        self, states: State, inputs: Inputs, count: Index
+    ) -> tuple[State, Float[Array, "batch longest_call"]]:
+        def body(index: Array, carry: tuple[State, Array]) -> tuple[State, Array]:
+            states, losses = _over_batch(self._step)(carry[0], inputs)
+            return states, carry[1].at[:, index].set(losses)
+
+        losses = jnp.zeros((len(inputs.seed), LONGEST_CALL), jnp.float32)
+        return jax.lax.fori_loop(0, count, body, (states, losses))
+
+
+@functools.lru_cache(maxsize=32)
+def program_for(structure: Iterative, devices: tuple[Any, ...]) -> Program:
+    return Program(structure, Mesh(np.array(devices), ("batch",)), devices[0].platform)
+
+
+def _keyed(state: State, seed: Any) -> State:
+    key: Any = None if seed is None else jax.random.key(seed)
+    return state._replace(key=key)
+
+
+def _over_batch(function: Callable[..., Any]) -> Callable[..., Any]:
+    """vmap. A batch of one goes without, since XLA's CPU kernels are faster with no batch axis."""
+
+    def batched(*arguments: PyTree) -> PyTree:
+        if len(jax.tree.leaves(arguments)[0]) > 1:
+            return jax.vmap(function)(*arguments)
+        result = function(*jax.tree.map(lambda leaf: leaf[0], arguments))
+        return jax.tree.map(lambda leaf: jnp.asarray(leaf)[None], result)
+
+    return batched

@@ -1,0 +1,64 @@
+"""The stage that refines an estimate by what its own similar patches say."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from pltd_jax.data.shapes import Cube
+from pltd_jax.stages.judge import Judge, blend
+from pltd_jax.stages.patches.refining import Evidence, Patching, refined
+from pltd_jax.stages.patches.sizes import patchings_for, usual_patching
+from pltd_jax.stages.task import Stage, Task, Work
+
+Round = dict[Patching, float]  # the weight of each kind of pass
+
+# The first rounds nearly always gain, though few held-out entries may fail to show it.
+USUAL_ROUNDS = 3
+LEAST_GAIN = 0.01  # in held-out error, for a round to be followed by more than the usual
+LEAST_WEIGHT = 0.15  # of a kind of pass that is tried again
+
+
+@dataclass(frozen=True)
+class Patches(Stage):
+    count: int  # of rounds; if tuned, at most
+    rounds: tuple[Round, ...] = ()  # as a trial found them
+
+    def apply(self, task: Task) -> Cube:
+        estimate = task.estimate
+        for shift in range(self.count):
+            [estimate] = _passes(task, estimate, [usual_patching(task.observation)], shift)
+        for shift, weights in enumerate(self.rounds):
+            passes = _passes(task, estimate, weights, shift)
+            estimate = blend(estimate, passes, list(weights.values()))
+        return estimate
+
+    def tune(self, trial: Task, judge: Judge) -> Work[Stage]:
+        """Goes on while rounds gain, and while the budget has room to do it all again."""
+        rounds: list[Round] = []
+        kinds, last_round = patchings_for((trial.whole or trial).observation), 0.0
+        while (
+            kinds and len(rounds) < self.count and 2 * (trial.seconds + last_round) <= trial.budget
+        ):
+            estimate, started = trial.estimate, trial.seconds
+            with trial.timed():
+                passes = _passes(trial, estimate, kinds, len(rounds))
+            weights = judge.weights(estimate, passes, 1 / len(kinds))
+            better = blend(estimate, passes, weights)
+            if not any(weights) or judge.lead(estimate, better) > 2:
+                break
+            rounds.append({kind: w for kind, w in zip(kinds, weights, strict=True) if w})
+            gains = judge.error(better) < (1 - LEAST_GAIN) * judge.error(estimate)
+            goes_on = gains or len(rounds) < USUAL_ROUNDS
+            kinds = [kind for kind, w in rounds[-1].items() if goes_on and w >= LEAST_WEIGHT]
+            trial.estimate, last_round = better, trial.seconds - started
+        trial.choices["rounds"] = [
+            [{**kind._asdict(), "weight": weight} for kind, weight in each.items()]
+            for each in rounds
+        ]
+        yield from ()
+        return Patches(0, tuple(rounds))
+
+
+def _passes(task: Task, estimate: Cube, kinds: Iterable[Patching], shift: int) -> list[Cube]:
+    seen = task.observation
+    evidence = Evidence(seen.values, seen.observed, (task.whole or task).noise)
+    return [refined(estimate, evidence, kind, shift) for kind in kinds]

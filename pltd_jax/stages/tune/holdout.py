@@ -1,0 +1,70 @@
+"""Chooses observed entries to hide, in the shapes of the real gaps."""
+
+import numpy as np
+from jaxtyping import Int
+
+from pltd_jax.data.observation import Observation
+from pltd_jax.data.shapes import CubeMask
+
+ENOUGH_PIECES = 6000
+TOO_FEW_ENTRIES = 200
+SHIFTS = 30
+LONGEST_PIECE = 64  # pixels; one vast gap would be one sample
+
+
+def held_out(observation: Observation, seed: int) -> CubeMask:
+    """Pieces of shifted copies of the gaps: single entries, pixels, stripes or holes."""
+    rng, observed, gaps = np.random.default_rng(seed), observation.observed, observation.gaps
+    free = observed & ~_extremes(observation)
+    # Where little is missing, hiding more costs the trial little.
+    allowance = int((0.1 + 0.1 * observed.mean()) * observed.sum())
+    held, pieces_left, joined = np.zeros_like(observed), ENOUGH_PIECES, _joined_axes(gaps, observed)
+    for _ in range(SHIFTS):
+        shifted = np.roll(gaps, tuple(rng.integers(gaps.shape[:2])), axis=(0, 1))
+        pieces = _pieces(shifted & free & ~held, joined)
+        sizes = np.bincount(pieces.ravel())
+        order = 1 + rng.permutation(len(sizes) - 1)[:pieces_left]
+        taken = order[np.cumsum(sizes[order]) <= allowance - held.sum()]
+        held |= np.isin(pieces, taken)
+        pieces_left -= len(taken)
+        if not pieces_left or held.sum() > 0.9 * allowance:
+            break
+    if held.sum() < min(TOO_FEW_ENTRIES, allowance / 2):  # hardly any gaps to copy
+        held |= free & (rng.random((*held.shape[:2], 1)) < 0.1)
+    return held
+
+
+def _extremes(observation: Observation) -> CubeMask:
+    """A pixel with each band's least value, and one with its largest: they fix the scaling."""
+    bands = observation.shape[2]
+    values = np.where(observation.observed, observation.values, np.nan).reshape(-1, bands)
+    extremes = np.zeros(values.shape, bool)
+    extremes[np.nanargmin(values, axis=0)] = extremes[np.nanargmax(values, axis=0)] = True
+    return extremes.reshape(observation.shape)
+
+
+def _joined_axes(gaps: CubeMask, observed: CubeMask) -> list[int]:
+    """The axes along which a gap's neighbour is observed clearly less often than by chance."""
+    rate = observed.sum() / (observed.sum() + gaps.sum())
+
+    def is_joined(axis: int) -> bool:
+        gap, seen = (np.moveaxis(mask, axis, 0) for mask in (gaps, observed))
+        return bool((gap[:-1] & seen[1:]).sum() < 0.7 * rate * gap[:-1].sum())
+
+    return list(filter(is_joined, range(3)))
+
+
+def _pieces(mask: CubeMask, joined: list[int]) -> Int[np.ndarray, "height width bands"]:
+    """Numbers the connected parts of a mask from 1."""
+    from scipy import ndimage
+
+    links = np.zeros((3, 3, 3), bool)
+    for axis in joined:
+        np.moveaxis(links, axis, 0)[:, 1, 1] = True
+    pieces, count = np.zeros(mask.shape, np.int32), 0
+    for top in range(0, mask.shape[0], LONGEST_PIECE):
+        for left in range(0, mask.shape[1], LONGEST_PIECE):
+            block = np.s_[top : top + LONGEST_PIECE, left : left + LONGEST_PIECE]
+            labels, found = ndimage.label(mask[block], links)
+            pieces[block], count = np.where(labels, labels + count, 0), count + found
+    return pieces

@@ -1,0 +1,126 @@
+"""The parts of the `best` preset that need no fit."""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from pltd_jax import draw_mask
+from pltd_jax.data.noise import band_weights, noise_variances
+from pltd_jax.data.observation import Observation
+from pltd_jax.methods.gaussian import Gaussian
+from pltd_jax.stages.judge import Judge, blend
+from pltd_jax.stages.patches.matching import Matcher
+from pltd_jax.stages.patches.refining import Evidence, Patching, refined
+from pltd_jax.stages.patches.sizes import patchings_for
+from pltd_jax.stages.tune.errors import Stages, squared_errors
+from pltd_jax.stages.tune.holdout import held_out
+
+SHAPE = 96, 96, 8
+
+
+def observation(pattern, rate, shape=SHAPE):
+    return Observation.of(np.random.default_rng(0).random(shape), draw_mask(pattern, shape, rate))
+
+
+def depth(gaps):
+    return ndimage.distance_transform_edt(gaps[..., 0])[gaps[..., 0]].mean()
+
+
+@pytest.mark.parametrize(
+    ("pattern", "rate"),
+    [
+        ("random", 0.05),
+        ("random", 0.9),
+        ("tube", 0.2),
+        ("stripes", 0.7),
+        ("text", 0.9),
+        ("holes", 0.9),
+    ],
+)
+def test_a_trial_lacks_some_observed_entries_and_keeps_the_scaling(pattern, rate):
+    seen = observation(pattern, rate)
+    held = held_out(seen, seed=0)
+    trial = seen.without(held)
+    assert not (held & ~seen.observed).any()
+    assert 0.05 < held.sum() / seen.observed.sum() <= 0.2
+    np.testing.assert_array_equal(trial.values, np.where(held, 0, seen.values))
+    assert not trial.data[held].any()
+    assert (held == held[..., :1]).all() == (pattern != "random")
+
+
+def test_held_out_entries_are_shaped_like_the_gaps():
+    holes = observation("holes", 0.9, (192, 192, 3))
+    assert depth(held_out(holes, 0)) == pytest.approx(depth(holes.gaps), rel=0.3)
+    assert depth(held_out(observation("tube", 0.5), 0)) < 1.05
+    stripes = held_out(observation("stripes", 0.7), 0)
+    assert stripes[1:][stripes[:-1]].mean() > 0.9
+
+
+def test_what_is_outside_the_scene_is_no_model_for_held_out_entries():
+    outside = np.zeros(SHAPE, bool)
+    outside[:, :40] = True
+    seen = Observation.of(np.ones(SHAPE), draw_mask("tube", SHAPE, 0.9) & ~outside, outside)
+    assert depth(held_out(seen, 0)) < 1.05
+
+
+def test_a_turned_copy_is_found_and_laid_out_like_the_patch():
+    image = np.random.default_rng(0).random((24, 24, 3), np.float32)
+    image[14:19, 15:20] = np.rot90(image[2:7, 3:8])
+    pixels, weights = Matcher(image, 5, turned=True).neighbours(np.array([[2, 3]]))
+    found = pixels[0, weights[0].argmax()]
+    assert found.min() == 14 * 24 + 15
+    np.testing.assert_array_equal(image.reshape(-1, 3)[found], image[2:7, 3:8].reshape(-1, 3))
+
+
+@pytest.mark.parametrize(("pattern", "bands"), [("random", 3), ("tube", 12), ("random", 40)])
+def test_patches_recover_a_repeating_pattern_that_smoothness_cannot(pattern, bands):
+    rng = np.random.default_rng(0)
+    clean = np.tile(rng.random((4, 4, 2)), (10, 10, 1)) @ rng.random((2, bands))
+    seen = Observation.of(clean, draw_mask(pattern, clean.shape, 0.4))
+    estimate = start = Gaussian().fill(seen)
+    for shift in range(3):
+        estimate = refined(
+            estimate, Evidence(seen.values, seen.observed), Patching(6, False), shift
+        )
+    before, after = (np.square(seen.completed(each) - clean).mean() for each in (start, estimate))
+    assert after < before / 2
+
+
+@pytest.mark.parametrize("shape", [(1, 9, 1), (2, 2, 3), (5, 3, 50), (20, 20, 1)])
+@pytest.mark.parametrize("rate", [0.3, 0.9])
+def test_patches_take_any_size_and_keep_what_is_observed(shape, rate):
+    seen = observation("random", rate, shape)
+    for kind in patchings_for(seen):
+        result = refined(Gaussian().fill(seen), Evidence(seen.values, seen.observed), kind, 1)
+        assert np.isfinite(result).all()
+        np.testing.assert_array_equal(result[seen.observed], seen.values[seen.observed])
+
+
+def test_weights_follow_firm_evidence_and_else_stay_at_their_default():
+    truth, *errors = np.random.default_rng(0).normal(size=(4, *SHAPE))
+    base, others = truth + errors[0], [truth + 0.01 * errors[1], truth + 5 * errors[2]]
+    judge = Judge(truth, np.ones(SHAPE, bool))
+    weights = judge.weights(base, others, 0.5)
+    assert weights == pytest.approx([1, 0], abs=0.05)
+    assert judge.lead(blend(base, others, weights), base) > 5 > -5 > judge.lead(others[1], base)
+    assert Judge(truth, np.zeros(SHAPE, bool)).weights(base, others, 0.5) == [0.5, 0.5]
+
+
+def test_errors_are_expected_where_they_are():
+    rng = np.random.default_rng(0)
+    deviation = np.where(np.arange(96) < 48, 0.1, 0.01)[:, None, None] * np.ones(SHAPE)
+    final, error = (deviation * rng.normal(size=(2, *SHAPE))).astype(np.float32)
+    held = rng.random(SHAPE) < 0.05
+    stages = Stages(~held & (rng.random(SHAPE) < 0.3), final / 2, final / 3, final)
+    expected = np.sqrt(squared_errors(stages, Judge(final + error, held), stages))
+    assert np.median(expected[:40]) == pytest.approx(0.1, rel=0.2)
+    assert np.median(expected[56:]) == pytest.approx(0.01, rel=0.2)
+
+
+@pytest.mark.parametrize("rate", [0.2, 1.0])
+def test_each_bands_noise_is_found_beside_an_edge(rate):
+    rng, deviations = np.random.default_rng(0), np.array([0.01, 0.03, 0.08])
+    image = np.tri(96)[..., None] + deviations * rng.normal(size=(96, 96, 3))
+    seen = Observation.of(image, rng.random(image.shape) < rate)
+    assert np.sqrt(noise_variances(seen)) * seen.spans == pytest.approx(deviations, rel=0.2)
+    assert (np.diff(band_weights(noise_variances(seen))) < 0).all()
