@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from experiments.harness import Setup, run
 from pltd_jax.sweep.records import Row
 
+NO_FIT = "no fit and no features"  # the `gaussian` fill takes their place
 FEATURES = {"no features": {"latent": "low_rank"}, "random tokens": {"random_tokens": True}}
 CHANGES: dict[str, dict[str, dict[str, object]]] = {
     "fast": {
@@ -22,8 +23,9 @@ CHANGES: dict[str, dict[str, dict[str, object]]] = {
         "no band prior": {"band_weight": 0},
         "no finishing fills": {"fill_residual": False, "fill_share": 0},
         "Adam for Muon": {"optimizer": "adam"},
+        NO_FIT: {"patch_rounds": 2},
     },
-    "best": {"none": {}, **FEATURES, "no patches": {"patch_rounds": 0}},
+    "best": {"none": {}, **FEATURES, "no patches": {"patch_rounds": 0}, NO_FIT: {}},
 }
 
 
@@ -31,7 +33,10 @@ def measure(setup: Setup) -> Iterator[Row]:
     for preset, changes in CHANGES.items():
         for change, settings in changes.items():
             axes = {name: [value] for name, value in settings.items()}
-            rows = setup.sweep(sampling_rates=[0.1], presets=[preset], settings=axes)
+            method = "gaussian" if change == NO_FIT else "pltd"
+            rows = setup.sweep(
+                sampling_rates=[0.1], methods=[method], presets=[preset], settings=axes
+            )
             yield from ({"change": change, **row} for row in rows)
 
 

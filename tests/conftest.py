@@ -14,6 +14,15 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# Five times as fast to compile, and slower to run.
+QUICK_TO_COMPILE = [
+    "--xla_backend_optimization_level=0",
+    "--xla_cpu_max_isa=SSE4_2",  # at level 0, LLVM's code for AVX gives NaN in DTR
+    "--xla_llvm_disable_expensive_passes=true",
+    "--xla_cpu_use_fusion_emitters=false",
+    "--xla_cpu_parallel_codegen_split_count=1",
+]
+
 
 def pytest_configure(config):
     """Compiling is most of the tests' time, so all their processes share what any has compiled."""
@@ -22,9 +31,10 @@ def pytest_configure(config):
         config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
         os.environ.update(
             JAX_COMPILATION_CACHE_DIR=folder,
-            JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0.2",
+            JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0.1",
             JAX_COMPILATION_CACHE_MAX_SIZE=str(2**32),  # with a limit, entries are written locked
-            XLA_FLAGS="--xla_cpu_use_fusion_emitters=false",  # the older ones compile in half the time
+            XLA_FLAGS=" ".join(QUICK_TO_COMPILE),
+            OPENBLAS_NUM_THREADS="1",  # each worker has one core
         )
 
 
@@ -113,7 +123,7 @@ def pltd(capsys, monkeypatch):
 
 @pytest.fixture
 def interrupt(monkeypatch):
-    """Presses Ctrl-C at one call of the fitting loop, and lists the step that each call began at."""
+    """Presses Ctrl-C at one call of the fitting loop, and lists each call's first step."""
     from pltd_jax.run.loop import BatchedRun
 
     def install(at_call=None):

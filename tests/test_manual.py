@@ -48,7 +48,8 @@ def small(files, photo, backbone, monkeypatch):
     monkeypatch.chdir(files)
     monkeypatch.syspath_prepend(files)
     monkeypatch.setattr("skimage.data.astronaut", lambda: photo.repeat(2, 0).repeat(2, 1))
-    fast, light = presets.fast, {"backbone": backbone, "steps": 3}
+    light = {"backbone": backbone, "steps": 3, "widths": (4,), "patch_rounds": 0}
+    fast, light = presets.fast, light | {"edge_weight": None, "band_weight": None}
     monkeypatch.setattr(presets, "fast", lambda seen: dataclasses.replace(fast(seen), **light))
 
 

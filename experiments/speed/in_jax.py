@@ -5,16 +5,13 @@ import time
 
 import jax
 import jax.numpy as jnp
-from pltd_jax.fitting.algorithm import Sample
 
-from experiments.speed import measure
-from experiments.speed.workload import problem
-from pltd_jax.core.model import PltdDescent
+from pltd_jax.core import Problem
 from pltd_jax.data.observation import Observation
-from pltd_jax.methods import find_method
 from pltd_jax.run.batching import form_batches
-from pltd_jax.run.jobs import plan_job
+from pltd_jax.run.jobs import Variant, plan_job
 from pltd_jax.run.loop import BatchedRun
+from pltd_jax.stages.fit import Fit
 
 
 def time_steps(
@@ -28,18 +25,11 @@ def time_steps(
 ) -> measure.Timing:
     image, observed, tokens = problem(size, bands)
     seen = Observation.of(image, observed)
-    job = plan_job(seen, "pltd", preset, {"steps": 100_000, **settings}, seed=0)
-    sample = Sample(seen.values, seen.observed, seen.band_means, tokens)
+    job = plan_job(seen, lambda: seen, Variant("pltd", preset, {"steps": 100_000, **settings}), 0)
+    given = Problem(seen.values, seen.observed, tokens, band_means=seen.band_means)
+    fits = [(Fit(job.config, given, seed, until=100_000), job.kind) for seed in range(jobs)]
     started = time.perf_counter()
-    runs = [
-        BatchedRun(
-            PltdDescent, [sample] * len(seeds), [job.config] * len(seeds), seeds, batch.width
-        )
-        for batch in form_batches(
-            [(seed, find_method(job.method).kind(job)) for seed in range(jobs)], batch_size
-        )
-        for seeds in [batch.members]
-    ]
+    runs = [BatchedRun(batch.members, batch.width) for batch in form_batches(fits, batch_size)]
     compiling = time.perf_counter() - started
 
     def advance() -> None:
@@ -54,4 +44,6 @@ def time_steps(
     square = jnp.ones((measure.PRODUCT_SIDE,) * 2)
     rate = measure.product_rate(lambda: (square @ square).block_until_ready())
     first_loss = float(runs[0].histories()[0][0])
-    return measure.Timing(step, compiling, first_loss, rate, runs[0].device, peak)
+    return measure.Timing(
+        step, compiling, first_loss, rate, jax.local_devices()[0].device_kind, peak
+    )

@@ -4,7 +4,7 @@ import math
 import statistics
 from collections.abc import Iterator, Sequence
 
-from experiments.tables.markdown import EMPTY, decibels, grouped, made_with, steps, table
+from experiments.tables.markdown import decibels, grouped, made_with, steps, table
 from experiments.tables.papers import COMPARISONS
 from experiments.tables.rows import Row, cases_of, mean, measured, variant
 
@@ -70,6 +70,19 @@ def parts() -> Iterator[str]:
 
     changes = grouped(rows, lambda row: row["change"])
     yield table(["Change", *(f"`{name}`" for name in presets)], map(line, changes))
+    yield "`fast`, stage by stage. The first line has the `gaussian` fill in the fit's place."
+    fast = grouped(presets["fast"], lambda row: row["change"])
+    yield table(
+        ["", "before the later stages (`fit_psnr`)", "finished"],
+        (
+            [name, decibels(fast[change], "fit_psnr"), decibels(fast[change])]
+            for name, change in (
+                ("no fit and no features",) * 2,
+                ("a fit without features", "no features"),
+                ("a fit with features", "none"),
+            )
+        ),
+    )
 
 
 def trust() -> Iterator[str]:
@@ -118,27 +131,50 @@ def gap_fillers() -> Iterator[str]:
 
 def optimizers() -> Iterator[str]:
     rows = measured("optimizer_study")
+    groups = {
+        name: sorted(grouped(group, lambda row: row["learning_rate"]).values(), key=_rate)
+        for name, group in grouped(rows, lambda row: row["optimizer"]).items()
+    }
+    best = {
+        name: max((each for each in by_rate if all(row["psnr"] for row in each)), key=_fit_psnr)
+        for name, by_rate in groups.items()
+    }
+    adam = {(row["image"], row["seed"]): float(row["fit_psnr"]) for row in best["adam"]}
 
-    def line(name: str, group: Sequence[Row]) -> list[str]:
-        rates = grouped(group, lambda row: row["learning_rate"])
-        by_rate = [rates[rate] for rate in sorted(rates, key=float)]
-        best = max((each for each in by_rate if all(row["psnr"] for row in each)), key=mean)
+    def line(name: str) -> list[str]:
+        scores = [decibels(each, "fit_psnr") for each in groups[name]]
+        if len(scores) == 1:
+            return ["idle (the control)", "", "", *scores, "", *summary(best[name])]
+        return [f"`{name}`", groups[name][1][0]["learning_rate"], *scores, *summary(best[name])]
+
+    def summary(group: Sequence[Row]) -> list[str]:
+        gains = [float(row["fit_psnr"]) - adam[row["image"], row["seed"]] for row in group]
         count, seconds = (
-            statistics.median(float(row[column]) for row in best)
+            statistics.median(float(row[column]) for row in group)
             for column in ("steps_to_goal", "seconds_to_goal")
         )
-        goal = [f"{count:.0f}", f"{seconds:.2f}"] if math.isfinite(count) else ["never", EMPTY]
-        return [f"`{name}`", by_rate[1][0]["learning_rate"], *map(decibels, by_rate), *goal]
+        goal = [f"{count:.0f}", f"{seconds:.2f}"] if math.isfinite(count) else ["never", ""]
+        paired = f"{statistics.fmean(gains):+.2f} ± {statistics.stdev(gains):.2f}"
+        return [paired, *goal, decibels(group)]
 
     yield from _opening("Optimizers", "optimizer_study", rows)
     yield (
-        f"`fast` without its patches, at {steps(rows)} steps, on the middle 64x64 pixels of "
-        f"{_images(rows)} at 15 %, with three masks. The last two columns are the medians, at the "
-        "best rate, until a fit passes the `gaussian` fill."
+        f"`fast` at {steps(rows)} steps, on the middle 64x64 pixels of {_images(rows)} at 15 %, "
+        "with three masks. The scores are `fit_psnr`: of the fit alone. The last four columns are "
+        "at the best rate: the mean and standard deviation of the paired differences from Adam; "
+        "the medians until a fit passes the `gaussian` fill; and the PSNR after the later stages."
     )
-    groups = grouped(rows, lambda row: row["optimizer"])
     heading = ["", "default rate", "dB at a third of it", "at it", "at three times it"]
-    yield table([*heading, "steps", "seconds"], map(line, groups, groups.values()))
+    ranked = sorted(best, key=lambda name: -_fit_psnr(best[name]))
+    yield table([*heading, "against Adam", "steps", "seconds", "finished"], map(line, ranked))
+
+
+def _rate(rows: Sequence[Row]) -> float:
+    return float(rows[0]["learning_rate"] or 0)
+
+
+def _fit_psnr(rows: Sequence[Row]) -> float:
+    return mean(rows, "fit_psnr")
 
 
 def _opening(title: str, script: str, rows: Sequence[Row]) -> Iterator[str]:

@@ -14,7 +14,7 @@ from feature_export.atomic import drafted
 from pltd_jax.api import restore
 from pltd_jax.cli import shared_flags
 from pltd_jax.cli.parsing import say
-from pltd_jax.cli.shared_flags import declare
+from pltd_jax.cli.shared_flags import INTEGER, STRING, Flag
 from pltd_jax.data.metrics import score
 from pltd_jax.data.patterns import draw_mask
 from pltd_jax.errors import InputError
@@ -22,21 +22,13 @@ from pltd_jax.io.preview import encode_png, side_by_side
 from pltd_jax.io.scenes.files import check_destination
 from pltd_jax.run.jobs import Variant
 
-
-def define(values: flags.FlagValues) -> None:
-    for definer, name, default, text in (
-        (
-            flags.DEFINE_string,
-            "output",
-            "pltd-demo.png",
-            "Observed, restored and original, as PNG.",
-        ),
-        (flags.DEFINE_string, "preset", "fast", "As in pltd restore."),
-        (flags.DEFINE_string, "backbone", None, "As in pltd restore."),
-        (flags.DEFINE_integer, "steps", None, "As in pltd restore."),
-        (flags.DEFINE_integer, "seed", 0, "Of the mask and the fit."),
-    ):
-        declare(values, definer, name, default, text)
+FLAGS: list[Flag] = [
+    (STRING, "output", "pltd-demo.png", "Observed, restored and original, as PNG."),
+    (STRING, "preset", "fast", "As in pltd restore."),
+    (STRING, "backbone", None, "As in pltd restore."),
+    (INTEGER, "steps", None, "As in pltd restore."),
+    (INTEGER, "seed", 0, "Of the mask and the fit."),
+]
 
 
 def run(values: flags.FlagValues, paths: list[Path]) -> int:

@@ -10,7 +10,7 @@ from pathlib import Path
 from absl import flags
 
 from pltd_jax.cli import restore, sweep
-from pltd_jax.errors import InputError
+from pltd_jax.errors import InputError, require
 from pltd_jax.io.scenes.files import open_scene
 from pltd_jax.io.scenes.repair import Repair
 from pltd_jax.io.scenes.store import TileStore
@@ -18,16 +18,16 @@ from pltd_jax.run.execute import export_features
 from pltd_jax.stages.workspace import Workspace
 from pltd_jax.sweep.plan import Plan
 
-
-def define(values: flags.FlagValues) -> None:
-    restore.define(values)
-    sweep.define(values)
+FLAGS = [*restore.FLAGS, *(flag for flag in sweep.FLAGS if flag not in restore.FLAGS)]
 
 
 def run(values: flags.FlagValues, inputs: list[Path]) -> int:
     if bool(inputs) == bool(values.images):
         raise InputError("give either files to repair, or a sweep's --images and --sampling_rates.")
-    _refuse_other_commands_flags(values, for_files=bool(inputs))
+    command, own = ("restore", restore.FLAGS) if inputs else ("sweep", sweep.FLAGS)
+    # Ignoring --backbone beside --images, say, would export for the wrong backbone.
+    for _, name, _, _ in (flag for flag in FLAGS if flag not in own):
+        require(not values[name].present, f"--{name} is not a flag of pltd {command}.")
     if inputs:
         choices, damage = restore.choices_from(values), restore.damage_from(values)
         repairs = (Repair(open_scene(path, damage)[0], choices, TileStore()) for path in inputs)
@@ -38,13 +38,3 @@ def run(values: flags.FlagValues, inputs: list[Path]) -> int:
         exported = export_features(jobs, workspace)
     print(f"exported {exported} missing token grids to {workspace.cache.root}")
     return 0
-
-
-def _refuse_other_commands_flags(values: flags.FlagValues, for_files: bool) -> None:
-    """Ignoring --backbone beside --images, say, would export for the wrong backbone."""
-    (restore if for_files else sweep).define(own := flags.FlagValues())
-    for name in values:
-        if values[name].present and name not in own and name != "cache_dir":
-            raise InputError(
-                f"--{name} is not a flag of pltd {'restore' if for_files else 'sweep'}."
-            )

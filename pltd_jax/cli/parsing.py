@@ -1,4 +1,4 @@
-"""Runs a command's module: `define(values)` declares its flags, and `run(values, paths)` acts."""
+"""Runs a command's module: `FLAGS` lists its flags, and `run(values, paths)` acts."""
 
 import difflib
 import re
@@ -23,8 +23,9 @@ def say(message: str) -> None:
 
 def run_command(command: ModuleType, arguments: Sequence[str]) -> int:
     values = flags.FlagValues()  # each command's own, so that another's flag is refused
-    command.define(values)
-    flags.DEFINE_string("cache_dir", None, "Default: the user's cache folder.", flag_values=values)
+    cache_dir = flags.DEFINE_string, "cache_dir", None, "Default: the user's cache folder."
+    for define, name, default, text in (*command.FLAGS, cache_dir):
+        define(name, default, help=text, flag_values=values)
     if set(arguments) & set(HELP):
         listing = (_describe(values[name]) for name in values)
         flagfile = "  --flagfile\n      A UTF-8 text file of further flags, one a line."

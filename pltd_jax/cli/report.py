@@ -10,9 +10,7 @@ from absl import flags
 from pltd_jax.errors import InputError
 from pltd_jax.sweep.folder import WorkFolder
 
-
-def define(values: flags.FlagValues) -> None:
-    """It has no flags of its own."""
+FLAGS = ()
 
 
 def run(values: flags.FlagValues, paths: list[Path]) -> int:

@@ -4,6 +4,7 @@ Repairs files. NaN and a file's declared nodata are gaps without any flag.
 A mask is height x width, or the data's full shape.
 """
 
+import functools
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +16,16 @@ from absl import flags
 from feature_export.atomic import drafted
 from pltd_jax.cli import shared_flags
 from pltd_jax.cli.parsing import say
-from pltd_jax.cli.shared_flags import declare, numbers, optional_path
+from pltd_jax.cli.shared_flags import (
+    BOOL,
+    FLOAT,
+    INTEGER,
+    LIST,
+    STRING,
+    Flag,
+    numbers,
+    optional_path,
+)
 from pltd_jax.errors import InputError
 from pltd_jax.io import formats
 from pltd_jax.io.formats import error_map
@@ -27,11 +37,36 @@ from pltd_jax.io.scenes.store import TileStore
 from pltd_jax.methods import METHODS, PRESETS
 from pltd_jax.methods.optimizers import OPTIMIZERS
 from pltd_jax.run.checkpoints import Checkpoints
+from pltd_jax.run.jobs import SHARED_SETTINGS
 
 CHECKPOINT_SECONDS = 120
+_METHODS = "\n".join(f"{name}: {advice}" for name, (_, advice) in METHODS.items())
+_COLLAR = functools.partial(flags.DEFINE_enum, enum_values=["auto", "keep", "fill"])
+FLAGS: list[Flag] = [
+    (STRING, "output", None, "Its suffix chooses the format. With several inputs, a folder."),
+    (STRING, "missing", None, "A mask that is nonzero where entries are to be filled."),
+    (STRING, "observed", None, "A mask that is nonzero where entries are to be kept."),
+    (STRING, "outside", None, "A mask that is nonzero where entries are neither filled nor used."),
+    (STRING, "method", "pltd", f"{_METHODS}\nOr module:function."),
+    (STRING, "preset", None, f"{', '.join(PRESETS)}. Default: fast, unless a flag needs best."),
+    (STRING, "backbone", None, "Such as dinov3-vits16, or a folder. Default: the preset's."),
+    (STRING, "optimizer", None, f"One of {', '.join(OPTIMIZERS)}; or module:function."),
+    (FLOAT, "nodata", None, "A value that marks gaps, besides any in the file."),
+    (LIST, "keep_bands", [], "Bands to copy through, counted from 1."),
+    (LIST, "guide_bands", [], "The red, green and blue that the backbone sees."),
+    (FLOAT, "learning_rate", None, "In place of the optimizer's default."),
+    (INTEGER, "seed", 0, "Of the fit's starting values."),
+    (INTEGER, "tile_size", None, "The longest side fitted in one piece."),
+    (BOOL, "preview", False, "Also write OUTPUT.preview.png: before and after."),
+    (BOOL, "uncertainty", False, "With best: also write each entry's error bar."),
+    (BOOL, "denoise", False, "With best: estimate the observed entries too."),
+    (_COLLAR, "collar", "auto", "The empty area round a scene. auto keeps it in a mapped scene."),
+    *shared_flags.SELECTION,
+    *shared_flags.FITTING,
+]
 
 
-class Task(NamedTuple):
+class Delivery(NamedTuple):
     source: Path
     raster: Raster
     output: Path
@@ -39,47 +74,11 @@ class Task(NamedTuple):
     uncertainty: Path | None
 
 
-def define(values: flags.FlagValues) -> None:
-    methods = "\n".join(f"{name}: {advice}" for name, (_, advice) in METHODS.items())
-    default: object
-    for name, default, text in (
-        ("output", None, "Its suffix chooses the format. With several inputs, a folder."),
-        ("missing", None, "A mask that is nonzero where entries are to be filled."),
-        ("observed", None, "A mask that is nonzero where entries are to be kept."),
-        ("outside", None, "A mask that is nonzero where entries are neither filled nor used."),
-        ("method", "pltd", f"{methods}\nOr module:function."),
-        ("preset", None, f"One of {', '.join(PRESETS)}. Default: fast, unless a flag needs best."),
-        (
-            "backbone",
-            None,
-            "Such as dinov2-small or dinov3-vits16, or a folder. Default: the preset's.",
-        ),
-        ("optimizer", None, f"One of {', '.join(OPTIMIZERS)}; or module:function."),
-    ):
-        declare(values, flags.DEFINE_string, name, default, text)
-    for definer, name, default, text in (
-        (flags.DEFINE_float, "nodata", None, "A value that marks gaps, besides any in the file."),
-        (flags.DEFINE_list, "keep_bands", [], "Bands to copy through, counted from 1."),
-        (flags.DEFINE_list, "guide_bands", [], "The red, green and blue that the backbone sees."),
-        (flags.DEFINE_float, "learning_rate", None, "In place of the optimizer's default."),
-        (flags.DEFINE_integer, "seed", 0, "Of the fit's starting values."),
-        (flags.DEFINE_integer, "tile_size", None, "The longest side fitted in one piece."),
-        (flags.DEFINE_bool, "preview", False, "Also write OUTPUT.preview.png: before and after."),
-        (flags.DEFINE_bool, "uncertainty", False, "With best: also write each entry's error bar."),
-        (flags.DEFINE_bool, "denoise", False, "With best: estimate the observed entries too."),
-    ):  # fmt: skip
-        declare(values, definer, name, default, text)
-    collar = "Whether the empty area round a scene is left alone. auto: in a mapped scene."
-    declare(values, flags.DEFINE_enum, "collar", "auto", ["auto", "keep", "fill"], collar)
-    shared_flags.define_selection(values)
-    shared_flags.define_fitting(values)
-
-
 def run(values: flags.FlagValues, inputs: list[Path]) -> int:
     choices, damage = choices_from(values), damage_from(values)
     if not inputs or not values.output:
         raise InputError("give a file to repair and where to put it: pltd restore IN --output=OUT.")
-    tasks: dict[Repair, Task] = {}
+    tasks: dict[Repair, Delivery] = {}
     outputs = _outputs(inputs, values.output)
     for source, output in zip(inputs, outputs, strict=True):
         with _skipping_if_bad(source):
@@ -98,12 +97,10 @@ def run(values: flags.FlagValues, inputs: list[Path]) -> int:
                 formats.check_writable(uncertainty, like)
             for remark in (*repair.remarks(), *warnings):
                 say(f"{source}: {remark}")
-            tasks[repair] = Task(source, raster, output, preview, uncertainty)
+            tasks[repair] = Delivery(source, raster, output, preview, uncertainty)
     folder, handled = outputs[0].with_name(f".{outputs[0].name}.checkpoints"), 0
-    checkpoints = Checkpoints(folder, CHECKPOINT_SECONDS)
-    for repair in repaired(
-        [*tasks], values.cache_dir, checkpoints, values.batch_size, values.progress
-    ):
+    running = Checkpoints(folder, CHECKPOINT_SECONDS), values.batch_size, values.progress
+    for repair in repaired(list(tasks), values.cache_dir, *running):
         with _skipping_if_bad(tasks[repair].source):
             _deliver(repair, tasks[repair])
             handled += 1
@@ -113,15 +110,8 @@ def run(values: flags.FlagValues, inputs: list[Path]) -> int:
 
 
 def choices_from(values: flags.FlagValues) -> Choices:
-    named = {
-        name: values[name].value
-        for name in ("backbone", "steps", "optimizer", "learning_rate", "time_budget")
-    }
-    settings = {
-        **named,
-        "guide_bands": values.guide_bands or None,
-        **shared_flags.assignments(values),
-    }
+    settings = {name: values[name].value for name in SHARED_SETTINGS}
+    settings |= {"guide_bands": values.guide_bands or None, **shared_flags.assignments(values)}
     wishes = values.denoise, values.uncertainty
     return Choices(values.method, values.preset, settings, values.seed, values.tile_size, *wishes)
 
@@ -167,7 +157,7 @@ def _skipping_if_bad(source: Path) -> Iterator[None]:
         say(f"pltd: {error}" if str(source) in str(error) else f"pltd: {source}: {error}")
 
 
-def _deliver(repair: Repair, task: Task) -> None:
+def _deliver(repair: Repair, task: Delivery) -> None:
     if repair.failure:
         say(f"pltd: {task.source}: the fit diverged, so nothing is written. Lower --learning_rate.")
         return

@@ -14,10 +14,7 @@ from pltd_jax.data.shapes import whole
 from pltd_jax.errors import InputError
 from pltd_jax.io import formats
 
-
-def define(values: flags.FlagValues) -> None:
-    shared_flags.define_peak(values)
-    shared_flags.define_selection(values)
+FLAGS = [shared_flags.PEAK, *shared_flags.SELECTION]
 
 
 def run(values: flags.FlagValues, paths: list[Path]) -> int:

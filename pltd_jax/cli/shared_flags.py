@@ -1,5 +1,6 @@
 """Flags that several commands take, and their values as the library wants them."""
 
+import functools
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,60 +11,24 @@ from pltd_jax.errors import InputError
 from pltd_jax.io.formats.raster import Selection
 
 T = TypeVar("T")
+Flag = tuple[Callable[..., Any], str, Any, str]  # how to define it, its name, default and help
+BOOL, FLOAT, INTEGER = flags.DEFINE_bool, flags.DEFINE_float, flags.DEFINE_integer
+LIST, STRING = flags.DEFINE_list, flags.DEFINE_string
+COUNT = functools.partial(INTEGER, lower_bound=1)
 
-
-def declare(
-    values: flags.FlagValues, definer: Any, name: str, *arguments: Any, **options: Any
-) -> None:
-    """Adds a flag, unless a command that shares these flags has added it already."""
-    if name not in values:
-        definer(name, *arguments, flag_values=values, **options)
-
-
-def define_selection(values: flags.FlagValues) -> None:
-    declare(values, flags.DEFINE_string, "variable", None, "Which array of a MAT or NPZ file.")
-    declare(
-        values,
-        flags.DEFINE_integer,
-        "band_axis",
-        None,
-        "Which axis of an array holds the bands, counted from 0. Default: the third.",
-    )
-
-
-def define_fitting(values: flags.FlagValues) -> None:
-    declare(values, flags.DEFINE_integer, "steps", None, "In place of the preset's.", lower_bound=1)
-    budget = "With best: the seconds to spend on fitting an image. Default: as long as it gains."
-    declare(values, flags.DEFINE_float, "time_budget", None, budget)
-    declare(
-        values,
-        flags.DEFINE_multi_string,
-        "set",
-        [],
-        "FIELD=VALUE: any field of the method's config, or optimizer.ARGUMENT. "
-        "In a sweep, FIELD=A,B is a further axis.",
-    )
-    declare(
-        values,
-        flags.DEFINE_integer,
-        "batch_size",
-        None,
-        "Fits that share a step. Default: what suits the device.",
-        lower_bound=1,
-    )
-    declare(
-        values, flags.DEFINE_bool, "progress", True, "Show a progress bar; --noprogress hides it."
-    )
-
-
-def define_peak(values: flags.FlagValues) -> None:
-    declare(
-        values,
-        flags.DEFINE_float,
-        "peak",
-        None,
-        "The value of full brightness in scores. Default: an integer type's maximum, or 1.",
-    )
+SELECTION: list[Flag] = [
+    (STRING, "variable", None, "Which array of a MAT or NPZ file."),
+    (INTEGER, "band_axis", None, "An array's axis of bands, counted from 0. Default: the third."),
+]
+_SET = "FIELD=VALUE: a field of the method's config, or optimizer.ARGUMENT. FIELD=A,B is swept."
+FITTING: list[Flag] = [
+    (COUNT, "steps", None, "In place of the preset's."),
+    (FLOAT, "time_budget", None, "With best: seconds for an image. Default: as long as it gains."),
+    (flags.DEFINE_multi_string, "set", [], _SET),
+    (COUNT, "batch_size", None, "Fits that share a step. Default: what suits the device."),
+    (BOOL, "progress", True, "Show a progress bar; --noprogress hides it."),
+]
+PEAK: Flag = FLOAT, "peak", None, "Full brightness. Default: an integer type's maximum, or 1."
 
 
 def selection(values: flags.FlagValues) -> Selection:

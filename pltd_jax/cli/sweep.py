@@ -11,7 +11,16 @@ from absl import flags
 from feature_export.cache import FeatureCache
 from pltd_jax.cli import shared_flags
 from pltd_jax.cli.parsing import say
-from pltd_jax.cli.shared_flags import declare, numbers, optional_path
+from pltd_jax.cli.shared_flags import (
+    BOOL,
+    FLOAT,
+    INTEGER,
+    LIST,
+    STRING,
+    Flag,
+    numbers,
+    optional_path,
+)
 from pltd_jax.data.patterns import PATTERNS
 from pltd_jax.errors import require
 from pltd_jax.methods import METHODS, PRESETS
@@ -22,36 +31,30 @@ from pltd_jax.run.execute import batches_of
 from pltd_jax.sweep.folder import WorkFolder
 from pltd_jax.sweep.grid import Grid
 from pltd_jax.sweep.plan import Plan, changes_of
+from pltd_jax.sweep.resuming import pending_jobs
 from pltd_jax.sweep.runner import run_sweep
 
-
-def define(values: flags.FlagValues) -> None:
-    default: object
-    for name, default, text in (
-        ("images", [], "Clean files."),
-        ("sampling_rates", [], "Shares of the entries that stay observed."),
-        ("patterns", ["random"], f"Of {', '.join(PATTERNS)}; or module:function."),
-        ("methods", ["pltd"], f"Of {', '.join(METHODS)}; or module:function."),
-        ("presets", ["fast"], f"Of {', '.join(PRESETS)}."),
-        ("backbones", [], "Names, folders or module:function. Default: the preset's."),
-        ("optimizers", [], f"Of {', '.join(OPTIMIZERS)}; or module:function."),
-        ("learning_rates", [], "Default: each optimizer's own."),
-        ("seeds", ["0"], "Each draws another mask and another start."),
-    ):
-        declare(values, flags.DEFINE_list, name, default, text)
-    for definer, name, default, text in (
-        (flags.DEFINE_string, "workdir", None, "Where results and checkpoints go."),
-        (flags.DEFINE_string, "data_dir", None, "The folder that --images are relative to."),
-        (flags.DEFINE_bool, "dry_run", False, "Only list the jobs, batches and memory."),
-        (flags.DEFINE_float, "checkpoint_seconds", 30, "How often a running batch is saved."),
-        (flags.DEFINE_string, "coordinator", None, "For several machines: process 0's HOST:PORT."),
-        (flags.DEFINE_integer, "processes", 1, "How many processes split the sweep."),
-        (flags.DEFINE_integer, "process_id", 0, "Which of them this is, counted from 0."),
-    ):
-        declare(values, definer, name, default, text)
-    shared_flags.define_fitting(values)
-    shared_flags.define_peak(values)
-    shared_flags.define_selection(values)
+FLAGS: list[Flag] = [
+    (LIST, "images", [], "Clean files."),
+    (LIST, "sampling_rates", [], "Shares of the entries that stay observed."),
+    (LIST, "patterns", ["random"], f"Of {', '.join(PATTERNS)}; or module:function."),
+    (LIST, "methods", ["pltd"], f"Of {', '.join(METHODS)}; or module:function."),
+    (LIST, "presets", ["fast"], f"Of {', '.join(PRESETS)}."),
+    (LIST, "backbones", [], "Names, folders or module:function. Default: the preset's."),
+    (LIST, "optimizers", [], f"Of {', '.join(OPTIMIZERS)}; or module:function."),
+    (LIST, "learning_rates", [], "Default: each optimizer's own."),
+    (LIST, "seeds", ["0"], "Each draws another mask and another start."),
+    (STRING, "workdir", None, "Where results and checkpoints go."),
+    (STRING, "data_dir", None, "The folder that --images are relative to."),
+    (BOOL, "dry_run", False, "Only list the jobs, batches and memory."),
+    (FLOAT, "checkpoint_seconds", 30, "How often a running batch is saved."),
+    (STRING, "coordinator", None, "For several machines: process 0's HOST:PORT."),
+    (INTEGER, "processes", 1, "How many processes split the sweep."),
+    (INTEGER, "process_id", 0, "Which of them this is, counted from 0."),
+    *shared_flags.FITTING,
+    shared_flags.PEAK,
+    *shared_flags.SELECTION,
+]
 
 
 def run(values: flags.FlagValues, paths: list[Path]) -> int:
@@ -113,15 +116,13 @@ def grid_from(values: flags.FlagValues) -> Grid:
 
 def _list_batches(plan: Plan, cluster: Cluster, values: flags.FlagValues) -> None:
     folder = WorkFolder(values.workdir or "unnamed-sweep")
-    pending = plan.pending(folder, FeatureCache(values.cache_dir), cluster)
+    pending = pending_jobs(plan, folder, FeatureCache(values.cache_dir), cluster)
     batches = list(batches_of(pending, Checkpoints(folder.checkpoints), values.batch_size))
     for number, batch in enumerate(batches, 1):
         print(f"batch {number}: {len(batch.members)} jobs, about {batch.bytes / 1e6:,.1f} MB")
         for job in batch.members:
-            case, changes = (
-                plan.jobs[job].case,
-                changes_of(job.config.as_json(), job.defaults.as_json()),
-            )
+            case = plan.jobs[job].case
+            changes = changes_of(job.config.as_json(), job.defaults.as_json())
             words = [*case[:3], f"seed={case.seed}", job.method, job.preset]
             print("  ", *words, *(f"{name}={value}" for name, value in changes.items()))
     largest = max((batch.bytes for batch in batches), default=0)

@@ -39,15 +39,18 @@ def pltd(
 
 
 class PLTD(nn.Module):
-    """Maps a Problem to its estimate. S is the problem's tokens; without them, X = g(L)."""
+    """Maps a Problem to its estimate. S is the problem's tokens; without them, X = g(L).
+
+    The defaults are for a fit without priors, which needs smoother factors than the presets have.
+    """
 
     rank: int | None = None  # of L; None: in proportion to the image
     widths: Sequence[int] = (24, 24, 24)  # of g's hidden layers
     low_rank: str | None = "block_term"  # or cp, tucker or slice_wise; None: X = g(S)
-    terms: int = 4  # of block_term
-    smoothness: float | None = 1.5  # how fast the factors' DCT coefficients fall off
+    terms: int = 16  # of block_term
+    smoothness: float | None = 2.5  # how fast the factors' DCT coefficients fall off
     token_deviation: float | None = 0.3  # centre the tokens and scale them to this
-    transform: str = "conv_ends"  # which of g's layers are 3x3: see TRANSFORMS
+    transform: str = "per_pixel"  # which of g's layers are 3x3: see TRANSFORMS
     spectral_rank: int | None = None  # g ends in so many channels, which map linearly to bands
     centred: bool = True  # add the problem's band means to g's output
     edge_weight: float | None = None  # of the prior that continues edges

@@ -1,6 +1,7 @@
 """Compiles a solver for a batch: jit(shard_map(vmap(...))), with no traffic between devices."""
 
 import functools
+import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from pltd_jax.methods.base import Iterative
 from pltd_jax.ops.tensors import Index, Scalar, Tensor
 
 LONGEST_CALL = 100  # steps
+EFFORT = "xla_backend_optimization_level"
 
 
 class Inputs(NamedTuple):
@@ -43,8 +45,8 @@ class Program:
                 exact, mesh=mesh, in_specs=specs, out_specs=each, check_vma=False
             )
             # On a CPU, LLVM's higher levels cost seconds and gain nothing.
-            effort = {"xla_backend_optimization_level": 1} if platform == "cpu" else None
-            return jax.jit(sharded, compiler_options=effort, **options)
+            ours = platform == "cpu" and EFFORT not in os.environ.get("XLA_FLAGS", "")
+            return jax.jit(sharded, compiler_options={EFFORT: 1} if ours else None, **options)
 
         self.start = compiled(_over_batch(self._start), each)
         self.advance = compiled(self._advance, each, each, same, donate_argnums=0)

@@ -27,9 +27,8 @@ class Features(Stage):
         if isinstance(settings.backbone, Plugin):
             return []
         source = digest(GUIDE_VERSION, task.digest, settings.fill, settings.guide_bands)
-        return [
-            Guide(Request(settings.backbone, settings.stride, source), lambda: self._guide(task))
-        ]
+        request = Request(settings.backbone, settings.stride, source)
+        return [Guide(request, lambda: self._guide(task))]
 
     def work(self, task: Task) -> Work[None]:
         settings, seconds, tokens = self.settings, task.seconds, self.tokens(task)
@@ -47,9 +46,8 @@ class Features(Stage):
                 return tokens_for(self.guides(task)[0], task.workspace.cache)
 
         def compute() -> Tokens:
-            tokens = np.asarray(
-                own.code(self._filled(task).copy(), task.observation.observed.copy())
-            )
+            given = self._filled(task).copy(), task.observation.observed.copy()
+            tokens = np.asarray(own.code(*given))
             shaped = tokens.ndim == 3 and tokens.size and tokens.dtype.kind in "biuf"
             require(
                 shaped and np.isfinite(tokens).all(),

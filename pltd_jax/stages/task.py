@@ -38,7 +38,7 @@ class Task:
     budget: float = math.inf  # seconds
     # What the stages leave
     tokens: Tokens | None = None
-    estimate: Cube = field(init=False)
+    estimate: Cube = field(default_factory=lambda: np.zeros((0, 0, 0), np.float32))
     after: dict[str, Cube] = field(default_factory=dict)  # the estimate, by stage
     fit: "Fit | None" = None
     diverged: bool = False
@@ -108,6 +108,5 @@ def follow(recipe: Recipe, task: Task, judge: Judge | None = None) -> Work[Recip
         chosen[name] = (yield from stage.tune(task, judge) if judge else stage.work(task)) or stage
         if task.diverged:
             break
-        if hasattr(task, "estimate"):
-            task.after.setdefault(name, task.estimate)
+        task.after[name] = task.estimate
     return chosen

@@ -15,7 +15,7 @@ from pltd_jax.errors import InputError
 from pltd_jax.sweep.images import Images
 from pltd_jax.sweep.records import Row, completed_rows
 
-FORMAT_VERSION = 2  # 1 is read as it is: see `completed_rows` and `Plan.pending`
+FORMAT_VERSION = 2  # 1 is read as it is: see `completed_rows` and `resuming.py`
 LOCK = "sweep.lock"
 
 

@@ -18,6 +18,7 @@ from pltd_jax.sweep.folder import WorkFolder
 from pltd_jax.sweep.grid import Grid
 from pltd_jax.sweep.plan import Plan
 from pltd_jax.sweep.records import Row, fit_psnr, record_of
+from pltd_jax.sweep.resuming import pending_jobs, stored_jobs, tidy_checkpoints
 
 
 def run_sweep(
@@ -42,7 +43,7 @@ def run_sweep(
 
     with cluster.together(), Workspace(cache_dir) as workspace, contextlib.ExitStack() as held:
         plan = Plan(grid)
-        pending = plan.pending(folder, workspace.cache, cluster)
+        pending = pending_jobs(plan, folder, workspace.cache, cluster)
         plans = cluster.meet("planned", digest([job.key for job in plan.jobs])) or [""]
         require(len(set(plans)) == 1, "the processes differ in their flags, images or code.")
         if cluster.processes == 1:
@@ -51,7 +52,7 @@ def run_sweep(
         if cluster.leads:
             held.enter_context(_leading(plan, folder))
         cluster.meet("opened")
-        stored = plan.stored(folder)  # again, now that no other run can be adding records
+        stored = stored_jobs(plan, folder)  # again, now that no other run can be adding records
         pending = [job for job in pending if job not in stored]
         checkpoints = Checkpoints(folder.checkpoints, checkpoint_seconds)
         for job, task in execute(
@@ -64,7 +65,7 @@ def run_sweep(
                 table.append(folder, job.key)
             cluster.check()
         cluster.meet("done")
-    names = set(plan.stored(folder).values())
+    names = set(stored_jobs(plan, folder).values())
     return [row for row in folder.rows() if row["job"] in names]
 
 
@@ -75,8 +76,8 @@ def _leading(plan: Plan, folder: WorkFolder) -> Iterator[None]:
 
     with folder.held():
         folder.admit(plan.settings, plan.images, plan.grid.settings)
-        plan.tidy_checkpoints(folder)
+        tidy_checkpoints(plan, folder)
         table.rewrite(folder, folder.rows())
         yield
-        plan.tidy_checkpoints(folder)
+        tidy_checkpoints(plan, folder)
         write_report(folder)

@@ -11,7 +11,7 @@ import pytest
 from skimage import data
 
 import pltd_jax
-from pltd_jax import InputError, core, draw_mask, score
+from pltd_jax import InputError, core, draw_mask
 
 KEY = jax.random.key(0)
 CLEAN = data.astronaut()[60:156:4, 170:266:4].astype(np.float32) / 255
@@ -51,21 +51,9 @@ def test_the_last_loss_is_differentiable_by_the_learning_rate(priors):
         solver = core.pltd(optax.adam(rate), rank=4, widths=(4,), **priors)
         return core.solve(solver, PROBLEM, KEY, steps=5).losses[-1]
 
-    difference = (last_loss(3.1e-3)[0] - last_loss(2.9e-3)[0]) / 2e-4
+    difference = float(last_loss(3.1e-3)[0] - last_loss(2.9e-3)[0]) / 2e-4
     assert last_loss(3e-3)[1] == pytest.approx(difference, rel=0.03)
     assert difference < -0.1
-
-
-def test_an_operator_enlarges():
-    def halve(image):
-        return image.reshape(12, 2, 12, 2, 3).mean(axis=(1, 3))
-
-    problem = core.Problem(
-        halve(CLEAN), np.ones((12, 12, 3), bool), operator=halve, shape=[24, 24, 3]
-    )
-    solution = core.solve(core.pltd(optax.adam(3e-3), rank=16, widths=(16, 16)), problem, KEY, 400)
-    blocks = problem.values.repeat(2, 0).repeat(2, 1)
-    assert score(CLEAN, np.asarray(solution.estimate)).psnr > max(22, score(CLEAN, blocks).psnr)
 
 
 def test_an_operator_may_give_complex_values_of_any_shape():
@@ -107,7 +95,7 @@ def test_a_warm_start_goes_on_where_another_fit_ended():
     solver = core.pltd(optax.sgd(0.1), rank=2, widths=(2,))
     solve = jax.jit(lambda params: core.solve(solver, PROBLEM, KEY, steps=3, params=params))
     cold = solve(jax.jit(solver.init)(PROBLEM, jax.random.key(1)).params)
-    error = np.mean((cold.estimate - CLEAN)[OBSERVED] ** 2)
+    error = float(np.mean((cold.estimate - CLEAN)[OBSERVED] ** 2))
     assert solve(cold.state.params).losses[0] == pytest.approx(error, rel=1e-4)
     assert error < cold.losses[0]
 

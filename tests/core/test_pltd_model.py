@@ -4,6 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from pltd_jax import draw_mask
 from pltd_jax.core import Problem
 from pltd_jax.core.low_rank import FACTORS
 from pltd_jax.data.observation import Observation

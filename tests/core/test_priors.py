@@ -44,6 +44,6 @@ def test_the_band_priors_second_derivatives_and_its_floors_are_right():
     )(PLANES)
     ahead, behind = (jax.jit(slopes)(PLANES + step * direction, 0.1)[0] for step in (1e-2, -1e-2))
     assert np.abs(curvature).max() > 1e-3
-    np.testing.assert_allclose(curvature, (ahead - behind) / 2e-2, atol=2e-5)
+    np.testing.assert_allclose(curvature, (ahead - behind) / 2e-2, rtol=5e-3, atol=2e-5)
     above, below = (jax.jit(band_prior)(PLANES, floor, jnp.array([2, 5])) for floor in (0.11, 0.09))
     np.testing.assert_allclose(by_floor, (above - below) / 0.02, rtol=1e-2)

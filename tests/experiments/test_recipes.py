@@ -73,10 +73,12 @@ def test_convergence_follows_both_latents(setup):
 
 def test_the_optimizer_study_tries_three_rates_on_three_masks(setup):
     rows = list(optimizer_study.measure(setup, ["adam"]))
+    idle, rows = rows[:3], rows[3:]
+    assert all(row["optimizer"] == optimizer_study.IDLE and row["fit_psnr"] for row in idle)
     assert sorted(row["learning_rate"] for row in rows) == sorted([0.003, 0.01, 0.03] * 3)
     curve = [{"step": step, "seconds": step / 10, "psnr": step} for step in (10, 20, 30, 40)]
     assert optimizer_study.time_to_goal(curve, 15) == {"steps_to_goal": 20, "seconds_to_goal": 2}
-    assert optimizer_study.time_to_goal(curve, 35)["steps_to_goal"] == np.inf
+    assert optimizer_study.time_to_goal(curve, 45)["steps_to_goal"] == np.inf
 
 
 def test_a_script_writes_its_table_or_names_the_fault(setup, photo, tmp_path):

@@ -15,7 +15,7 @@ PLTD = {"method": "pltd", "random_tokens": True}
 PINS = {
     "linear": (24.2, {}),
     "gaussian": (30.87, {}),
-    "dtr": (22.94, {"width": 4, "steps": 150, "learning_rate": 0.01}),
+    "dtr": (20.09, {"width": 4, "steps": 80, "learning_rate": 0.003}),
     "hlrtf": (22.63, {"expand": 2, "steps": 300}),
     "s2ntnn": (26.79, {"expand": 2, "steps": 300, "learning_rate": 0.01}),
     "tnn": (25.33, {}),

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import fft
 
-from pltd_jax.methods.classical import tensors
 from pltd_jax.methods.classical.ftnn import FILTERS, framelet
 from pltd_jax.methods.classical.networks import Network
+from pltd_jax.ops import tensors
 
 # Few shapes, since each is compiled anew: odd, even, tall, wide, and with sides of one.
 SHAPES = [(1, 1, 1), (7, 4, 1), (3, 8, 2), (6, 5, 3)]

@@ -51,10 +51,11 @@ def test_each_axis_has_a_column_with_the_value_that_was_used(pltd, tmp_path):
     flags += [f"--workdir={tmp_path}/work", "--optimizers=adam", "--methods=linear,pltd"]
     assert pltd("sweep", *flags, "--set=optimizer.b1=0.5,0.9", "--set=beta2=0.99").returncode == 0
     assert pltd("sweep", *flags).returncode == 0  # naming a default was the same job
-    linear, usual, brisk = csv.DictReader((tmp_path / "work/results.csv").read_text().splitlines())
+    rows = csv.DictReader((tmp_path / "work/results.csv").read_text().splitlines())
+    linear, usual, brisk = sorted(rows, key=lambda row: len(row["settings"]))
     assert [row["optimizer.b1"] for row in (linear, usual, brisk)] == ["", "0.9", "0.5"]
     assert (brisk["beta2"], brisk["widths"], linear["widths"]) == ("0.99", "2", "")
-    assert brisk["settings"] == f"{usual['settings']} optimizer.b1=0.5"
+    assert set(brisk["settings"].split()) ^ set(usual["settings"].split()) == {"optimizer.b1=0.5"}
     assert brisk["final_loss"] != usual["final_loss"]
     assert (linear["fit_psnr"], linear["final_loss"]) == (linear["psnr"], "")
 

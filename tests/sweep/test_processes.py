@@ -3,6 +3,7 @@
 import csv
 import os
 import random
+import re
 import signal
 import socket
 import subprocess
@@ -43,7 +44,13 @@ def start(photo, tmp_path_factory):
     (folder / "mine.py").write_text(MINE)
     grid = [
         *(f"--images={folder}/photo.npy", "--sampling_rates=0.2,0.4,0.6", "--seeds=0,1,2,3"),
-        *("--set=latent=low_rank", "--set=widths=8", "--optimizers=adam", "--steps=30"),
+        *(
+            "--set=latent=low_rank",
+            "--set=widths=8",
+            "--set=patch_rounds=1",
+            "--optimizers=adam",
+            "--steps=30",
+        ),
         *("--batch_size=2", "--checkpoint_seconds=0", "--noprogress"),
     ]
     started = []
@@ -51,7 +58,9 @@ def start(photo, tmp_path_factory):
     def sweep(workdir, *flags, **environment):
         command = [sys.executable, "-m", "pltd_jax", "sweep", *grid, f"--workdir={workdir}", *flags]
         # Without the tests' own cache of compiled code, so that the command's is used.
-        inherited = {key: value for key, value in os.environ.items() if "JAX_" not in key}
+        inherited = {
+            key: value for key, value in os.environ.items() if not re.match("JAX_.*CACHE", key)
+        }
         options = {"cwd": folder, "stderr": subprocess.PIPE, "text": True}
         started.append(subprocess.Popen(command, env=inherited | environment, **options))
         return started[-1]
@@ -106,8 +115,8 @@ def test_ten_kills_change_no_row(start, undisturbed, tmp_path):
     assert all(path.read_bytes() == content for path, content in kept.items())
 
 
-def test_several_devices_give_the_same_rows(start, undisturbed, tmp_path):
-    assert start(tmp_path, "--batch_size=5", JAX_NUM_CPU_DEVICES="3").wait(300) == 0
+def test_several_devices_and_optimized_code_give_the_same_rows(start, undisturbed, tmp_path):
+    assert start(tmp_path, "--batch_size=5", JAX_NUM_CPU_DEVICES="3", XLA_FLAGS="").wait(300) == 0
     assert scores(tmp_path) == pytest.approx(undisturbed, abs=0.05)
 
 

@@ -38,13 +38,8 @@ class Tune(Stage):
         if task.noise is not None:
             errors = less_noise(errors, task.noise, seen.observed)
         noise = None if task.noise is None else (np.sqrt(task.noise) * seen.spans).tolist()
-        task.deviations = np.sqrt(errors)
-        task.choices = {
-            "held_out": int(judge.held.sum()),
-            "fits": [],
-            **trial.choices,
-            "noise": noise,
-        }
+        task.deviations, held = np.sqrt(errors), int(judge.held.sum())
+        task.choices = {"held_out": held, "fits": [], **trial.choices, "noise": noise}
 
     def _trial(self, task: Task) -> Task:
         """Without the held-out entries, which its fills and features then lack too."""

@@ -10,6 +10,8 @@ from skimage import data
 
 from pltd_jax import draw_mask, score
 
+pytestmark = pytest.mark.usefixtures("warm_exports")
+
 FILL = "--method=gaussian"
 MAPPED = {"crs": "EPSG:32631", "transform": rasterio.Affine(30, 0, 5e5, 0, -30, 4e6)}
 ROWS, COLUMNS = np.indices((64, 64))
