@@ -36,7 +36,8 @@ def load_plugin(kind: str, choice: Any, arguments: str) -> Plugin:
         return choice
     try:
         code = pkgutil.resolve_name(choice) if isinstance(choice, str) else choice
-        if inspect.isfunction(code) or not hasattr(code, "init"):
+        code = code() if isinstance(code, type) else code
+        if not hasattr(code, "init"):  # a Flax module and a solver are not called
             inspect.signature(code).bind(*arguments.split())
     except Exception as error:  # importing a user's module can raise anything
         raise InputError(

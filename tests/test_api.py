@@ -30,11 +30,12 @@ def test_the_default_beats_both_coarse_fills_on_a_photograph(backbone):
 @pytest.mark.filterwarnings("ignore:bands .* have no observed entry")
 @pytest.mark.parametrize("shape", [(1, 1, 2), (9, 7), (12, 10, 2), (10, 11, 40), (12, 9, 3, 4)])
 def test_pltd_takes_any_shape(shape):
-    clean = np.random.default_rng(0).integers(0, 10_000, shape).astype(np.uint16)
+    clean = (5000 + 100 * np.indices(shape).sum(axis=0)).astype(np.uint16)  # a ramp
     observed = draw_mask("random", shape, 0.5)
     image = restore(clean, observed, steps=3, settings={"latent": "low_rank"}).image
     assert (image.shape, image.dtype) == (shape, np.uint16)
     np.testing.assert_array_equal(image[observed], clean[observed])
+    assert np.abs(image.astype(int) - clean)[~observed].mean() <= 100, "within one of its steps"
 
 
 @given(st.sampled_from(["u1", "i1", "u2", ">i2", "i4", "u8", "i8", "f2", "f4", ">f8"]))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from pltd_jax.errors import require
 from pltd_jax.methods.base import Iterative
 from pltd_jax.methods.config import Fraction, Positive, Settings, Weight
-from pltd_jax.methods.optimizers import OPTIMIZERS, Optimizer, find_optimizer
+from pltd_jax.methods.optimizers import OPTIMIZERS, Optimizer, find_optimizer, is_plain
 
 if TYPE_CHECKING:
     import flax.linen as nn
@@ -98,8 +98,7 @@ class Descending(Iterative):
     def resolved(self) -> dict[str, Any]:
         rate = self.optimizer.keywords.get("learning_rate", "learning_rate")
         used = self.optimizer.defaults | self.options() | {rate: self.learning_rate}
-        plain = int | float | str | tuple | None
-        return self.as_json() | {ARGUMENT + k: v for k, v in used.items() if isinstance(v, plain)}
+        return self.as_json() | {ARGUMENT + k: v for k, v in used.items() if is_plain(v)}
 
     def scalars(self) -> dict[str, float]:
         if self.optimizer.is_own:  # its function may need plain numbers

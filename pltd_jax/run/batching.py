@@ -43,15 +43,14 @@ def form_batches(jobs: Iterable[tuple[T, Kind]], batch_size: int | None) -> Iter
     for job, kind in jobs:
         groups[kind].append(job)
     for kind, members in groups.items():
-        count = math.ceil(len(members) / (batch_size or best_batch_size(kind)))
+        longest = (batch_size or best_batch_size(kind)) if kind.batched else 1
+        count = math.ceil(len(members) / longest)
         width = math.ceil(len(members) / count)
         for first in range(0, len(members), width):
             yield Batch(tuple(members[first : first + width]), kind, width)
 
 
 def best_batch_size(kind: Kind) -> int:
-    if not kind.batched:
-        return 1
     import jax
 
     devices = jax.local_devices()

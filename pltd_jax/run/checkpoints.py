@@ -40,17 +40,17 @@ class Checkpoints:
 
 
 class Checkpoint:
-    """Of one batch of jobs. Given the same fits, they ask for the same runs in the same order."""
+    """Of one batch of jobs, which asks for its runs in the same order each time."""
 
     def __init__(self, folder: Path | None, members: dict[str, Any], seconds: float) -> None:
         self._folder, self._members, self._runs = folder, members, 0
         self._seconds, self._saved_at = seconds if folder else math.inf, 0.0
         self._unsaved: dict[Path, BatchedRun] = {}
 
-    def attach(self, run: "BatchedRun") -> None:
+    def attach(self, run: "BatchedRun", suffix: str) -> None:
         """Moves the batch's next run to its saved step, if it has one."""
         if self._folder:
-            path, self._runs = self._folder / f"run{self._runs}", self._runs + 1
+            path, self._runs = self._folder / f"run{self._runs}{suffix}", self._runs + 1
             if path.exists():
                 _resume(run, path)
             if not run.finished:

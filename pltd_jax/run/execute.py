@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tqdm import tqdm
 
+from feature_export.cache import digest
 from feature_export.client import export_missing
 from pltd_jax.data.observation import Observation
 from pltd_jax.data.shapes import Cube
@@ -118,8 +119,9 @@ class _Group(NamedTuple):
         kinds = ((fit, kind_of(fit, self.batch.kind.member_bytes)) for fit in due)
         for fits, _, width in form_batches(kinds, self.batch.width if plain else None):
             run = BatchedRun(fits, max(width, self.batch.width))
-            if not due[fits[0]].config.time_budget:  # else what it runs depends on the clock
-                self.checkpoint.attach(run)
+            # What a tuned job asks for depends on the clock and the device, so it must be checked.
+            asked = [(fit.config.as_json(), fit.until, fit.problem.observed.sum()) for fit in fits]
+            self.checkpoint.attach(run, "" if plain else f"-{digest(asked)[:8]}")
             pace = len(fits) / run.steps / (1 if plain else FITS_IN_A_TUNED_JOB)
             shown = fits[0].step
             while not run.finished:

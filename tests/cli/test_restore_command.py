@@ -2,7 +2,7 @@ import imagecodecs
 import numpy as np
 import pytest
 
-from pltd_jax import draw_mask, restore
+from pltd_jax import draw_mask, restore, score
 from pltd_jax.methods import METHODS
 
 pytestmark = pytest.mark.usefixtures("warm_exports")
@@ -163,4 +163,8 @@ def test_the_demo_scores_and_draws(pltd, backbone, photo, tmp_path, monkeypatch)
     done = pltd("demo", f"--output={tmp_path}/demo.png", f"--backbone={backbone}", "--steps=2")
     assert done.returncode == 0
     assert done.stdout.count("PSNR") == 3
-    assert imagecodecs.imread(tmp_path / "demo.png").shape == (32, 3 * 40 + 16, 3)
+    picture = imagecodecs.imread(tmp_path / "demo.png")
+    assert picture.shape == (32, 3 * 40 + 16, 3)
+    np.testing.assert_array_equal(picture[:, :40], photo * draw_mask("random", photo.shape, 0.1))
+    np.testing.assert_array_equal(picture[:, -40:], photo)
+    assert str(score(photo, picture[:, 48:88])) in done.stdout.splitlines()[2]

@@ -13,6 +13,8 @@ from experiments import convergence, detection, gap_fillers, optimizer_study, pa
 from experiments.harness import Setup
 from experiments.tables import rows as committed
 from experiments.tables.rows import EXPERIMENTS, variant
+from pltd_jax import score
+from pltd_jax.sweep.folder import WorkFolder
 
 pytestmark = pytest.mark.usefixtures("warm_exports")
 
@@ -56,7 +58,9 @@ def test_a_flag_file_runs_and_covers_its_committed_rows(recipe, setup, pltd, pho
     axes = re.findall(r"^(--set=\w+=)[^,]+,(\w+)", recipe.read_text(), re.M)
     done = pltd(*flags, *tiny, *narrow, *map("".join, axes), f"--workdir={setup.workdir}")
     assert done.returncode == 0, done.stderr
-    assert all(0 < float(row["psnr"]) < 60 for row in read(setup.workdir / "results.csv"))
+    for row in read(setup.workdir / "results.csv"):
+        restored = WorkFolder(setup.workdir).arrays(row["job"])["restored"]
+        assert 0 < float(row["psnr"]) == pytest.approx(score(photo[:16, :16], restored).psnr)
 
 
 def test_each_change_of_a_part_is_a_job_of_its_own(setup):

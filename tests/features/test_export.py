@@ -98,7 +98,10 @@ def test_it_runs_alone(backbone, photo, tmp_path):
     np.save(guide := tmp_path / "guide.npy", photo)
     flags = f"--backbone={backbone}", f"--cache_dir={tmp_path}", "--stride=8"
     child = python("-m", "feature_export", guide, *flags)
-    assert np.load(child.stdout.strip()).shape == (4, 5, 32)
+    found = np.load(child.stdout.strip())
+    assert found.shape == (4, 5, 32)
+    # After the model's last normalisation
+    np.testing.assert_allclose([found.mean(axis=2) + 1, found.std(axis=2)], 1, atol=0.02)
     refused = python("-m", "feature_export", tmp_path / "absent.png", *flags)
     assert refused.returncode == 2
     assert "absent.png" in refused.stderr
@@ -128,7 +131,7 @@ def test_a_damaged_entry_is_a_miss(tmp_path):
     cache, request = FeatureCache(tmp_path), Request("dinov2-small", 16, "source")
     cache.remember("dinov2-small", "revision")
     cache.store(request, np.ones((2, 2, 4), np.float32))
-    assert cache.load(request).shape == (2, 2, 4)
+    np.testing.assert_array_equal(cache.load(request), np.ones((2, 2, 4)))
     entry = tmp_path / "features/v1/revision/source-16.npy"
     entry.write_bytes(entry.read_bytes()[:-8])
     assert cache.load(request) is None

@@ -61,6 +61,7 @@ def test_observed_entries_come_back_and_the_rest_is_finite(image, observed, rest
     assert restored[observed].tobytes() == image[observed].tobytes()
     assert np.isfinite(restored).all()
     assert restored[~observed].std() > 0
+    assert 0 <= restored.min() <= restored.max() <= 1, "as the observed values are"
 
 
 def test_a_result_does_not_depend_on_its_batch(image, observed, choices, restored):

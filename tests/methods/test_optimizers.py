@@ -1,6 +1,7 @@
 """One contract for the whole table, on a network small enough to compile at once."""
 
 import dataclasses
+import json
 
 import flax.linen as nn
 import jax
@@ -54,6 +55,8 @@ def test_contract(name):
         dataclasses.replace(config, learning_rate=config.learning_rate * factor)
         for factor in (0.1, np.nan)
     )
+    record = json.loads(json.dumps(config.resolved()))
+    assert record["optimizer.learning_rate"] == OPTIMIZERS[name].learning_rate
     run = finished(started([config, slower]))
     estimate, (history, other) = run.estimates()[0], run.histories()
     assert np.mean((estimate - TARGET) ** 2) < 0.75 * history[0], "the default rate learns"

@@ -17,8 +17,8 @@ from pltd_jax.stages.tune.holdout import held_out
 from pltd_jax.stages.workspace import Workspace
 from pltd_jax.sweep.folder import WorkFolder
 
-QUICK = {"steps": 40, "settings": {"latent": "low_rank"}}
-FLAGS = ["--steps=40", "--set=latent=low_rank"]
+QUICK = {"steps": 40, "settings": {"latent": "low_rank", "patch_rounds": 2}}
+FLAGS = ["--steps=40", "--set=latent=low_rank", "--set=patch_rounds=2"]
 PLAINEST = {"edge_weight": None, "band_weight": None, "widths": "2", "patch_rounds": 0}
 CLEAN = np.ascontiguousarray(data.astronaut()[40:232:4, 130:322:4])
 OBSERVED = draw_mask("random", CLEAN.shape, 0.4)
@@ -216,7 +216,7 @@ def test_a_sweep_scores_the_estimate_and_shows_the_truth_to_no_choice(tmp_path, 
     monkeypatch.setattr("pltd_jax.sweep.report.write_report", lambda folder: None)
 
     def swept(truth, name):
-        settings = {"latent": ["low_rank"], "time_budget": [1e6]}
+        settings = {"latent": ["low_rank"], "time_budget": [1e6], "patch_rounds": [1]}
         axes = {"presets": ["best", "fast"], "steps": 40, "settings": settings}
         rows = run_sweep(
             Grid(images={"same": truth}, sampling_rates=[0.4], **axes), tmp_path / name

@@ -94,6 +94,9 @@ def test_patches_take_any_size_and_keep_what_is_observed(shape, rate):
         result = refined(Gaussian().fill(seen), Evidence(seen.values, seen.observed), kind, 1)
         assert np.isfinite(result).all()
         np.testing.assert_array_equal(result[seen.observed], seen.values[seen.observed])
+        flat = np.full(seen.shape, 0.4, np.float32)
+        unchanged = refined(flat, Evidence(flat * seen.observed, seen.observed), kind, 1)
+        np.testing.assert_allclose(unchanged, 0.4, atol=1e-4)
 
 
 def test_weights_follow_firm_evidence_and_else_stay_at_their_default():

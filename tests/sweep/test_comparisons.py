@@ -197,10 +197,10 @@ def colours(filled, observed):
 
 
 def test_own_methods_masks_and_features_plug_in(tmp_path):
-    methods = [band_means, Mixer(), core.descent(Mixer(), optax.adam(0.05))]
+    methods = [band_means, f"{__name__}:Mixer", core.descent(Mixer(), optax.adam(0.05))]
     axes = {"patterns": [upper_rows], "backbones": [colours], "learning_rates": [0.05]}
     rows = run_sweep(Grid(**CASES, methods=methods, **axes), tmp_path)
-    solver, module, function = rows
+    solver, module, function = sorted(rows, key=lambda row: (":" in row["method"], row["method"]))
     assert function["method"] == f"{__name__}:band_means"
     arrays = WorkFolder(tmp_path).arrays(function["job"])
     np.testing.assert_array_equal(arrays["observed"], draw_mask(upper_rows, CLEAN.shape, 0.1))

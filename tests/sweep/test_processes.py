@@ -1,6 +1,7 @@
 """Sweeps in real processes: killed, on several devices, and split between two."""
 
 import csv
+import multiprocessing
 import os
 import random
 import re
@@ -14,10 +15,16 @@ import numpy as np
 import pytest
 
 from feature_export.cache import cache_root
+from pltd_jax import cli
 from pltd_jax.run.cluster import gpu_share
 from pltd_jax.sweep.folder import WorkFolder
 
 JOBS = 12
+GRID = """
+--sampling_rates=0.2,0.4,0.6 --seeds=0,1,2,3 --optimizers=adam --steps=30 --set=latent=low_rank
+--set=widths=8 --set=patch_rounds=0 --batch_size=2 --checkpoint_seconds=0 --noprogress
+"""
+SLOW_TO_IMPORT = ["pltd_jax.run.loop", "pltd_jax.sweep.report", "orbax.checkpoint"]
 MINE = """
 import jax.numpy as jnp, numpy as np, optax
 
@@ -38,25 +45,23 @@ def colours(filled, observed):
 
 
 @pytest.fixture(scope="module")
-def start(photo, tmp_path_factory):
+def folder(photo, tmp_path_factory):
     folder = tmp_path_factory.mktemp("images")
     np.save(folder / "photo.npy", photo)
     (folder / "mine.py").write_text(MINE)
-    grid = [
-        *(f"--images={folder}/photo.npy", "--sampling_rates=0.2,0.4,0.6", "--seeds=0,1,2,3"),
-        *(
-            "--set=latent=low_rank",
-            "--set=widths=8",
-            "--set=patch_rounds=1",
-            "--optimizers=adam",
-            "--steps=30",
-        ),
-        *("--batch_size=2", "--checkpoint_seconds=0", "--noprogress"),
-    ]
+    return folder
+
+
+def arguments(folder, workdir):
+    return ["sweep", f"--images={folder}/photo.npy", f"--workdir={workdir}", *GRID.split()]
+
+
+@pytest.fixture(scope="module")
+def start(folder):
     started = []
 
     def sweep(workdir, *flags, **environment):
-        command = [sys.executable, "-m", "pltd_jax", "sweep", *grid, f"--workdir={workdir}", *flags]
+        command = [sys.executable, "-m", "pltd_jax", *arguments(folder, workdir), *flags]
         # Without the tests' own cache of compiled code, so that the command's is used.
         inherited = {
             key: value for key, value in os.environ.items() if not re.match("JAX_.*CACHE", key)
@@ -95,19 +100,23 @@ def test_a_second_run_of_the_same_shapes_compiles_nothing(start, undisturbed, tm
     assert compiled() == before
 
 
-def test_ten_kills_change_no_row(start, undisturbed, tmp_path):
-    chance, kept = random.Random(0), {}
+def test_ten_kills_change_no_row(start, folder, undisturbed, tmp_path):
+    chance, kept, forks = random.Random(0), {}, multiprocessing.get_context("forkserver")
+    forks.set_forkserver_preload(SLOW_TO_IMPORT)
 
     def progress():
         return {*tmp_path.glob("jobs/*.json"), *tmp_path.glob("checkpoints/*/run0/[0-9]*0")}
 
     for _ in range(10):
-        earlier, process = progress(), start(tmp_path)
-        while progress() <= earlier and process.poll() is None:
+        earlier = progress()
+        process = forks.Process(target=cli.main, args=[arguments(folder, tmp_path)])
+        process.start()
+        while progress() <= earlier and process.is_alive():
             time.sleep(0.005)
         time.sleep(chance.uniform(0, 0.04))
         process.kill()
-        process.wait()
+        process.join()
+        assert process.exitcode == -signal.SIGKILL
         kept = {path: path.read_bytes() for path in tmp_path.glob("jobs/*.json")} | kept
     assert 0 < len(kept) < JOBS
     assert start(tmp_path).wait(300) == 0

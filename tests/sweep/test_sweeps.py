@@ -16,7 +16,7 @@ from pltd_jax.sweep.folder import WorkFolder
 
 pytestmark = pytest.mark.usefixtures("warm_exports")
 
-TOKENLESS = {"latent": ["low_rank"], "widths": ["8x8"]}
+TOKENLESS = {"latent": ["low_rank"], "widths": ["8x8"], "patch_rounds": [1]}
 
 
 def table(folder):
@@ -40,7 +40,8 @@ def filled(monkeypatch):
 def test_a_grid_compiles_once_and_each_job_equals_itself_alone(photo, backbone, tmp_path, caplog):
     images = {f"crop{top}": photo[top : top + 24, top : top + 26] for top in range(4)}
     rates = [0.1, 0.2, 0.3, 0.5]
-    grid = Grid(images=images, sampling_rates=rates, backbones=[backbone], steps=10)
+    axes = {"backbones": [backbone], "settings": {"patch_rounds": [0]}}
+    grid = Grid(images=images, sampling_rates=rates, steps=10, **axes)
     with jax.log_compiles():
         rows = run_sweep(grid, tmp_path / "batched", batch_size=6)
     assert sum(text.startswith("Compiling jit(_advance)") for text in caplog.messages) == 1

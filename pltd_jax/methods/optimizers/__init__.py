@@ -94,14 +94,12 @@ class Optimizer:
             takes = f"only {', '.join(parameters)}" if parameters else "no arguments"
             cause = f"optimizer '{self.name}' would ignore optimizer.{keyword}: it takes {takes}."
             require(keyword in parameters, cause)
-        value, default = _plain(value), self.defaults.get(keyword)
+        value, default = _read(value), self.defaults.get(keyword)
         if isinstance(default, float) and type(value) is int:
             value = float(value)
         kind = type(default) if isinstance(default, bool | int | float) else object
         require(
-            isinstance(value, int | float | str | tuple | None)
-            and isinstance(value, kind | None)
-            and (not isinstance(value, float) or math.isfinite(value)),
+            is_plain(value) and isinstance(value, kind | None),
             f"optimizer.{keyword}={value}: it must be a finite number, truth value, word or tuple"
             + ("." if kind is object else f", like its default, {default}."),
         )
@@ -156,7 +154,14 @@ def find_optimizer(choice: Any) -> Optimizer:
     return optimizer
 
 
-def _plain(value: object) -> object:
+def is_plain(value: object) -> bool:
+    """Whether a record can hold it."""
+    if isinstance(value, tuple):
+        return all(map(is_plain, value))
+    return math.isfinite(value) if isinstance(value, float) else isinstance(value, int | str | None)
+
+
+def _read(value: object) -> object:
     """Text as the number, truth value or tuple (`0.9x0.99`) that it spells, if it does."""
     if not isinstance(value, str):
         value = value.tolist() if hasattr(value, "tolist") else value

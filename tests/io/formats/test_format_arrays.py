@@ -121,8 +121,8 @@ def test_bands_elsewhere_need_the_flag_and_go_back_there(tmp_path, shape, band_a
 
 @pytest.mark.parametrize("shape", [(31, 43, 580), (140, 80, 103), (8, 8, 31), (2, 9, 3)])
 def test_usual_cubes_need_no_flag(tmp_path, shape):
-    np.save(tmp_path / "a.npy", np.zeros(shape, np.uint8))
-    assert formats.read(tmp_path / "a.npy").data.shape == shape
+    np.save(tmp_path / "a.npy", cube := np.random.default_rng(0).integers(0, 255, shape, np.uint8))
+    assert np.array_equal(whole(formats.read(tmp_path / "a.npy").data), cube)
 
 
 def test_pickles_are_copied_but_never_loaded(tmp_path):

@@ -152,7 +152,7 @@ def test_damage_that_shows_only_in_a_window_is_one_line(tmp_path):
     create(path := tmp_path / "a.tif", noise(1, 256, 256), compress="deflate").close()
     raster = formats.read(path)
     path.write_bytes(path.read_bytes()[:30_000])
-    assert raster.data[0:8, 0:8].shape == (8, 8)
+    assert np.array_equal(raster.data[0:8, 0:8], noise(1, 256, 256)[0, :8, :8])
     with pytest.raises(InputError, match=r"^cannot read .*a\.tif: it is damaged.*$"):
         whole(raster.data)
 

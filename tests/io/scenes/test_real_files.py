@@ -8,7 +8,7 @@ import rasterio
 import scipy.io
 from skimage import data
 
-from pltd_jax import draw_mask, score
+from pltd_jax import draw_mask, restore, score
 
 pytestmark = pytest.mark.usefixtures("warm_exports")
 
@@ -140,7 +140,7 @@ def test_two_cubes_need_a_choice_and_the_other_comes_back(pltd, scene):
     assert all(word in refused.stderr for word in ("damaged", "other", "--variable"))
     pltd("restore", "in.mat", "--output=out.mat", "--variable=damaged", FILL)
     saved = scipy.io.loadmat("out.mat")
-    assert np.isfinite(saved["damaged"]).all()
+    np.testing.assert_array_equal(saved["damaged"], restore(damaged, method="gaussian").image)
     np.testing.assert_array_equal(saved["other"], scene)
 
 
