@@ -1,3 +1,5 @@
+import dataclasses
+import gc
 import json
 import multiprocessing
 import os
@@ -26,6 +28,7 @@ QUICK_TO_COMPILE = [
 
 def pytest_configure(config):
     """Compiling is most of the tests' time, so all their processes share what any has compiled."""
+    gc.set_threshold(100_000)  # tracing makes many objects, and few cycles
     if not hasattr(config, "workerinput"):
         folder = tempfile.mkdtemp(prefix="pltd-compiled-")
         config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
@@ -36,6 +39,12 @@ def pytest_configure(config):
             XLA_FLAGS=" ".join(QUICK_TO_COMPILE),
             OPENBLAS_NUM_THREADS="1",  # each worker has one core
         )
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files start first, so that the workers end together."""
+    longest = "test_processes", "test_best", "test_recipes", "test_invariants", "test_export"
+    items.sort(key=lambda item: item.path.stem not in longest)
 
 
 def save_tiny_backbones(folder):
@@ -139,3 +148,24 @@ def interrupt(monkeypatch):
         return starts
 
     return install
+
+
+@pytest.fixture
+def lighten(monkeypatch):
+    """Makes `fast` a model that compiles at once, for tests of what lies round it."""
+    from pltd_jax.methods import pltd
+
+    fast, adam = pltd.fast, pltd.OPTIMIZERS["adam"]
+    light = {"widths": (4,), "edge_weight": None, "band_weight": None, "optimizer": adam}
+
+    def install(**more):
+        monkeypatch.setattr(
+            pltd, "fast", lambda seen: dataclasses.replace(fast(seen), **light | more)
+        )
+
+    return install
+
+
+@pytest.fixture
+def no_reports(monkeypatch):
+    monkeypatch.setattr("pltd_jax.sweep.report.write_report", lambda folder: None)

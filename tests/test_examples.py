@@ -1,27 +1,22 @@
 """The examples run as they are, and show what they say."""
 
-import dataclasses
 import runpy
 from pathlib import Path
 
 import numpy as np
 
-from pltd_jax.methods import pltd as presets
-
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
 
-def test_many_problems(backbone, warm_exports, monkeypatch):
-    fast = presets.fast
-    monkeypatch.setattr(
-        presets, "fast", lambda seen: dataclasses.replace(fast(seen), backbone=backbone)
-    )
+def test_many_problems(backbone, warm_exports, lighten):
+    lighten(backbone=backbone)
     psnr = runpy.run_path(f"{EXAMPLES}/many_problems.py")["psnr"]
     assert (np.diff(psnr, axis=0) > 0).all(), "more samples help"
     assert psnr[2, 1] > max(20, psnr[2, 0] + 1)
 
 
-def test_own_optimizer(tmp_path, monkeypatch):
+def test_own_optimizer(tmp_path, monkeypatch, lighten):
+    lighten(widths=(8,))
     monkeypatch.chdir(tmp_path)
     first, second, idle = runpy.run_path(f"{EXAMPLES}/own_optimizer.py", run_name="mine")["rows"]
     assert {first["optimizer"], second["optimizer"]} == {"adam", "mine:signed"}

@@ -1,6 +1,5 @@
 """The manual's commands and code run as printed: on small files, a tiny backbone and few steps."""
 
-import dataclasses
 import re
 import shlex
 import subprocess
@@ -14,7 +13,6 @@ import tifffile
 from PIL import Image
 
 from pltd_jax import draw_mask
-from pltd_jax.methods import pltd as presets
 
 pytestmark = pytest.mark.usefixtures("warm_exports")
 
@@ -44,13 +42,11 @@ def files(photo, tmp_path_factory):
 
 
 @pytest.fixture
-def small(files, photo, backbone, monkeypatch):
+def small(files, photo, backbone, monkeypatch, lighten):
     monkeypatch.chdir(files)
     monkeypatch.syspath_prepend(files)
     monkeypatch.setattr("skimage.data.astronaut", lambda: photo.repeat(2, 0).repeat(2, 1))
-    light = {"backbone": backbone, "steps": 3, "widths": (4,), "patch_rounds": 0}
-    fast, light = presets.fast, light | {"edge_weight": None, "band_weight": None}
-    monkeypatch.setattr(presets, "fast", lambda seen: dataclasses.replace(fast(seen), **light))
+    lighten(backbone=backbone, steps=3, patch_rounds=0)
 
 
 def words_of(command):

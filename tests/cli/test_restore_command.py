@@ -36,8 +36,9 @@ def test_a_mask_is_named_for_its_sense(pltd, photo, observed, sense):
 
 
 def test_the_backbone_and_guide_bands_are_stated_and_export_fills_the_cache(
-    pltd, observed, backbone, tmp_path
+    pltd, observed, backbone, tmp_path, lighten
 ):
+    lighten()
     flags = "in.png", "--missing=missing.png", f"--backbone={backbone}", "--guide_bands=3,2,1"
     assert "exported 1 " in pltd("export", *flags, "--cache_dir=cache").stdout
     cached = list(tmp_path.glob("cache/features/**/*.npy"))
@@ -158,7 +159,8 @@ def test_help_lists_every_method(pltd):
     assert "did you mean 'restore'" in pltd("restor").stderr
 
 
-def test_the_demo_scores_and_draws(pltd, backbone, photo, tmp_path, monkeypatch):
+def test_the_demo_scores_and_draws(pltd, backbone, photo, tmp_path, monkeypatch, lighten):
+    lighten()
     monkeypatch.setattr("skimage.data.astronaut", lambda: photo.repeat(2, 0).repeat(2, 1))
     done = pltd("demo", f"--output={tmp_path}/demo.png", f"--backbone={backbone}", "--steps=2")
     assert done.returncode == 0

@@ -14,6 +14,7 @@ from experiments.harness import Setup
 from experiments.tables import rows as committed
 from experiments.tables.rows import EXPERIMENTS, variant
 from pltd_jax import score
+from pltd_jax.methods.optimizers import OPTIMIZERS
 from pltd_jax.sweep.folder import WorkFolder
 
 pytestmark = pytest.mark.usefixtures("warm_exports")
@@ -22,8 +23,8 @@ FLAG_FILES = sorted(EXPERIMENTS.glob("*.flags"))
 
 
 @pytest.fixture(autouse=True)
-def no_reports(monkeypatch):
-    monkeypatch.setattr("pltd_jax.sweep.report.write_report", lambda folder: None)
+def quick(no_reports, lighten):
+    lighten(optimizer=OPTIMIZERS["sgd"], patch_rounds=1)
 
 
 @pytest.fixture(scope="module")

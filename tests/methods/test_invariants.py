@@ -83,9 +83,7 @@ def test_resumed_equals_uninterrupted(
     assert {path.name for path in tmp_path.iterdir()} == {"in.npy", "out.npy"}
 
 
-def test_a_sweep_never_shows_the_truth_to_a_fit(image, choices, tmp_path, monkeypatch):
-    monkeypatch.setattr("pltd_jax.sweep.report.write_report", lambda folder: None)
-
+def test_a_sweep_never_shows_the_truth_to_a_fit(image, choices, tmp_path, no_reports):
     def swept(truth, name):
         method = choices["method"]
         grid = Grid(

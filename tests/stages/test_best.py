@@ -17,9 +17,20 @@ from pltd_jax.stages.tune.holdout import held_out
 from pltd_jax.stages.workspace import Workspace
 from pltd_jax.sweep.folder import WorkFolder
 
-QUICK = {"steps": 40, "settings": {"latent": "low_rank", "patch_rounds": 2}}
-FLAGS = ["--steps=40", "--set=latent=low_rank", "--set=patch_rounds=2"]
-PLAINEST = {"edge_weight": None, "band_weight": None, "widths": "2", "patch_rounds": 0}
+FULL = {"steps": 40, "settings": {"latent": "low_rank"}}
+# For the tests of what is done with a result
+LIGHT = {"latent": "low_rank", "widths": "2", "rank": 2, "band_weight": None, "patch_rounds": 1}
+QUICK = {"steps": 40, "optimizer": "adam", "settings": LIGHT}
+FLAGS = [
+    "--steps=40",
+    "--optimizer=adam",
+    *(f"--set={key}={value}" for key, value in LIGHT.items()),
+]
+AXES = {
+    "steps": 40,
+    "optimizers": ["adam"],
+    "settings": {key: [value] for key, value in LIGHT.items()},
+}
 CLEAN = np.ascontiguousarray(data.astronaut()[40:232:4, 130:322:4])
 OBSERVED = draw_mask("random", CLEAN.shape, 0.4)
 
@@ -29,9 +40,14 @@ def best():
     return restore(CLEAN, OBSERVED, uncertainty=True, **QUICK)
 
 
-def test_it_beats_fast_and_says_what_it_chose(best):
-    fast = restore(CLEAN, OBSERVED, **QUICK)
-    fitted = restore(CLEAN, OBSERVED, steps=40, settings={**QUICK["settings"], "patch_rounds": 0})
+@pytest.fixture(scope="module")
+def full():
+    return restore(CLEAN, OBSERVED, uncertainty=True, **FULL)
+
+
+def test_it_beats_fast_and_says_what_it_chose(full):
+    best, fast = full, restore(CLEAN, OBSERVED, **FULL)
+    fitted = restore(CLEAN, OBSERVED, steps=40, settings={**FULL["settings"], "patch_rounds": 0})
     assert score(CLEAN, best.image).psnr > score(CLEAN, fitted.image).psnr + 0.3
     assert score(CLEAN, best.image).psnr > score(CLEAN, fast.image).psnr + 0.1
     assert (fast.error, fast.uncertainty, fast.tuning) == (None, None, ())
@@ -42,7 +58,8 @@ def test_it_beats_fast_and_says_what_it_chose(best):
     assert chosen["fits"][0]["steps"] == len(best.history) == 40
 
 
-def test_it_knows_its_error(best):
+def test_it_knows_its_error(full):
+    best = full
     misses = np.abs(best.image.astype(float) - CLEAN)[~OBSERVED]
     assert best.error.psnr == pytest.approx(score(CLEAN, best.image, where=~OBSERVED).psnr, abs=2)
     assert best.error.rmse == pytest.approx(np.sqrt(np.mean(misses**2)), rel=0.3)
@@ -82,14 +99,8 @@ def test_a_dropped_candidate_takes_no_more_steps(monkeypatch, interrupt):
     assert starts == [0, 10, 20, *range(0, 100, 10), *range(0, 100, 10)]
 
 
-def test_an_interrupted_search_goes_on_from_its_checkpoints(tmp_path, interrupt, monkeypatch):
-    monkeypatch.setattr("pltd_jax.sweep.report.write_report", lambda folder: None)
-    axes = {
-        "presets": ["best"],
-        "steps": 40,
-        "settings": {"latent": ["low_rank"], "patch_rounds": [1]},
-    }
-    grid = Grid(images={"same": CLEAN}, sampling_rates=[0.4], **axes)
+def test_an_interrupted_search_goes_on_from_its_checkpoints(tmp_path, interrupt, no_reports):
+    grid = Grid(images={"same": CLEAN}, sampling_rates=[0.4], presets=["best"], **AXES)
     [expected] = run_sweep(grid, tmp_path / "whole")
     starts = interrupt(at_call=7)
     with pytest.raises(KeyboardInterrupt):
@@ -124,8 +135,8 @@ def test_no_fill_is_solved_twice(
         backbone=backbone,
         cache_dir=tmp_path,
         steps=1,
-        optimizer="sgd",
-        settings=PLAINEST,
+        optimizer="adam",
+        settings={**LIGHT, "latent": "both"},
     )
     assert len(seen) == len(set(seen)) == observations
 
@@ -143,7 +154,9 @@ def test_a_budget_cuts_the_work(best, monkeypatch):
 @pytest.mark.parametrize("observed", [OBSERVED, None])
 def test_denoising_brings_the_observed_entries_nearer_the_truth(observed):
     noisy = CLEAN + np.random.default_rng(0).normal(0, 20, CLEAN.shape)
-    result = restore(noisy, observed, denoise=True, **QUICK)
+    result = restore(
+        noisy, observed, denoise=True, **QUICK | {"settings": {**LIGHT, "patch_rounds": 3}}
+    )
     assert np.std((result.image - CLEAN)[OBSERVED]) < 16
     assert result.tuning[0]["noise"] == pytest.approx([20] * 3, rel=0.25)
     assert (result.error is None) == (observed is None)
@@ -212,12 +225,10 @@ def test_tiles_give_one_map_that_leaves_out_what_is_outside():
     np.testing.assert_array_equal(result.uncertainty > 0, ~observed & ~outside[..., None])
 
 
-def test_a_sweep_scores_the_estimate_and_shows_the_truth_to_no_choice(tmp_path, monkeypatch):
-    monkeypatch.setattr("pltd_jax.sweep.report.write_report", lambda folder: None)
-
+def test_a_sweep_scores_the_estimate_and_shows_the_truth_to_no_choice(tmp_path, no_reports):
     def swept(truth, name):
-        settings = {"latent": ["low_rank"], "time_budget": [1e6], "patch_rounds": [1]}
-        axes = {"presets": ["best", "fast"], "steps": 40, "settings": settings}
+        settings = {**AXES["settings"], "time_budget": [1e6]}
+        axes = {**AXES, "presets": ["best", "fast"], "settings": settings}
         rows = run_sweep(
             Grid(images={"same": truth}, sampling_rates=[0.4], **axes), tmp_path / name
         )

@@ -22,7 +22,8 @@ from pltd_jax.sweep.folder import WorkFolder
 JOBS = 12
 GRID = """
 --sampling_rates=0.2,0.4,0.6 --seeds=0,1,2,3 --optimizers=adam --steps=30 --set=latent=low_rank
---set=widths=8 --set=patch_rounds=0 --batch_size=2 --checkpoint_seconds=0 --noprogress
+--set=widths=8 --set=patch_rounds=0 --set=edge_weight=none --set=band_weight=none
+--batch_size=2 --checkpoint_seconds=0 --noprogress
 """
 SLOW_TO_IMPORT = ["pltd_jax.run.loop", "pltd_jax.sweep.report", "orbax.checkpoint"]
 MINE = """
@@ -147,13 +148,8 @@ def test_two_processes_split_one_sweep(start, undisturbed, tmp_path):
 
 def test_two_processes_take_a_users_own_code(start, tmp_path):
     own = "--optimizers=mine:adam", "--methods=pltd,mine:mean", "--patterns=mine:rows"
-    light = (
-        "--sampling_rates=0.5",
-        "--seeds=0,1",
-        "--set=edge_weight=none",
-        "--set=band_weight=none",
-    )
-    processes = pair(start, tmp_path, *own, *light, "--backbones=mine:colours", "--set=latent=both")
+    features = "--backbones=mine:colours", "--set=latent=both"
+    processes = pair(start, tmp_path, *own, *features, "--sampling_rates=0.5", "--seeds=0,1")
     assert [process.wait(300) for process in processes] == [0, 0]
     rows = WorkFolder(tmp_path).rows()
     made = [(row["pattern"], row["method"], row["optimizer"], row["backbone"]) for row in rows]

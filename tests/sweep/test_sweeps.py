@@ -16,7 +16,7 @@ from pltd_jax.sweep.folder import WorkFolder
 
 pytestmark = pytest.mark.usefixtures("warm_exports")
 
-TOKENLESS = {"latent": ["low_rank"], "widths": ["8x8"], "patch_rounds": [1]}
+TOKENLESS = {"latent": ["low_rank"], "widths": ["4"], "band_weight": [None], "patch_rounds": [1]}
 
 
 def table(folder):
@@ -37,7 +37,9 @@ def filled(monkeypatch):
     return seen
 
 
-def test_a_grid_compiles_once_and_each_job_equals_itself_alone(photo, backbone, tmp_path, caplog):
+def test_a_grid_compiles_once_and_each_job_equals_itself_alone(
+    photo, backbone, tmp_path, caplog, no_reports
+):
     images = {f"crop{top}": photo[top : top + 24, top : top + 26] for top in range(4)}
     rates = [0.1, 0.2, 0.3, 0.5]
     axes = {"backbones": [backbone], "settings": {"patch_rounds": [0]}}
@@ -56,7 +58,7 @@ def test_a_grid_compiles_once_and_each_job_equals_itself_alone(photo, backbone, 
         np.testing.assert_allclose(*losses, rtol=0.01)
 
 
-def test_a_diverged_member_leaves_the_rest_untouched(photo, tmp_path):
+def test_a_diverged_member_leaves_the_rest_untouched(photo, tmp_path, no_reports):
     def swept(*rates):
         grid = Grid(
             images={"photo": photo},
@@ -105,7 +107,7 @@ def test_a_grown_grid_fits_only_its_new_jobs(fills, filled, tmp_path):
     assert len(filled) == len({each.digest for each in filled}) == len(table(tmp_path)) == 4
 
 
-def test_an_interrupted_batch_goes_on_from_its_checkpoint(photo, tmp_path, interrupt):
+def test_an_interrupted_batch_goes_on_from_its_checkpoint(photo, tmp_path, interrupt, no_reports):
     grid = Grid(images={"photo": photo}, sampling_rates=[0.3, 0.5], settings=TOKENLESS, steps=50)
     expected = run_sweep(grid, tmp_path / "whole")
     starts = interrupt(at_call=4)
