@@ -14,5 +14,5 @@ test: .venv/installed
 
 .venv/installed: pyproject.toml requirements.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --requirement requirements.txt --editable .
+	$(BIN)/pip install --quiet --no-compile --requirement requirements.txt --editable .
 	touch $@

@@ -69,3 +69,13 @@ def test_help_and_bad_flags_load_nothing_slow(arguments):
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split("\n")[-2]
     assert "pltd_jax.cli" in loaded.split()
     assert not {"jax", "torch", "scipy", "rasterio", "matplotlib"} & set(loaded.split())
+
+
+def test_a_job_is_planned_without_jax():
+    """So that JAX can load while the features are exported."""
+    script = """if True:
+        import sys, numpy, pltd_jax
+        for optimizer in None, "adam":
+            pltd_jax.restore(numpy.ones((8, 8, 3)), optimizer=optimizer, steps=5)
+        assert "jax" not in sys.modules and pltd_jax.core.solve"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

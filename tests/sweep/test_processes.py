@@ -22,10 +22,11 @@ from pltd_jax.sweep.folder import WorkFolder
 JOBS = 12
 GRID = """
 --sampling_rates=0.2,0.4,0.6 --seeds=0,1,2,3 --optimizers=adam --steps=30 --set=latent=low_rank
---set=widths=8 --set=patch_rounds=0 --set=edge_weight=none --set=band_weight=none
+--set=widths=4 --set=patch_rounds=0 --set=edge_weight=none --set=band_weight=none
 --batch_size=2 --checkpoint_seconds=0 --noprogress
 """
 SLOW_TO_IMPORT = ["pltd_jax.run.loop", "pltd_jax.sweep.report", "orbax.checkpoint"]
+SLOW_TO_IMPORT += ["pltd_jax.cli.sweep", "skimage.metrics.simple_metrics", "scipy.sparse.linalg"]
 MINE = """
 import jax.numpy as jnp, numpy as np, optax
 
@@ -48,7 +49,7 @@ def colours(filled, observed):
 @pytest.fixture(scope="module")
 def folder(photo, tmp_path_factory):
     folder = tmp_path_factory.mktemp("images")
-    np.save(folder / "photo.npy", photo)
+    np.save(folder / "photo.npy", photo[8:24, 8:24])
     (folder / "mine.py").write_text(MINE)
     return folder
 

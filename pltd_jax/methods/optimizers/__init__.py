@@ -82,9 +82,8 @@ class Optimizer:
 
     def own_settings(self) -> dict[str, Any]:
         """What it brings in place of a preset's values."""
-        own = {name: self.defaults.get(keyword) for name, keyword in self.keywords.items()}
-        if self.takes_b2:
-            del own["beta2"]
+        kept = ["learning_rate", *["beta2"] * self.takes_b2]
+        own = {name: self.defaults[key] for name, key in self.keywords.items() if name not in kept}
         return own | {"learning_rate": self.learning_rate} | self.unused_settings()
 
     def parse(self, keyword: str, value: object) -> Any:

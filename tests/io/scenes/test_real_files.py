@@ -109,7 +109,8 @@ def test_what_another_format_drops_is_listed(pltd, scene):
     assert "drops: nodata, CRS" in pltd("restore", "in.tif", "--output=out.npy", FILL).stderr
 
 
-def test_guide_bands_follow_the_wavelengths_and_the_units_stay(pltd, backbone, tmp_path):
+def test_guide_bands_follow_the_wavelengths_and_the_units_stay(pltd, backbone, tmp_path, lighten):
+    lighten()
     cube = data.astronaut()[:200:4, :280:4, [0, 1, 2, 0, 1]].astype("<u2") * 39 + 1
     (cube * draw_mask("random", cube.shape, 0.5)).tofile("in.img")
     (tmp_path / "in.hdr").write_text(
