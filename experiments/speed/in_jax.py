@@ -6,6 +6,8 @@ import time
 import jax
 import jax.numpy as jnp
 
+from experiments.speed import measure
+from experiments.speed.workload import problem
 from pltd_jax.core import Problem
 from pltd_jax.data.observation import Observation
 from pltd_jax.run.batching import form_batches

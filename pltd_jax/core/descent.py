@@ -55,10 +55,13 @@ class Descent(Solver):
         return State(params, self.optimizer.init(params), jnp.int32(0), jnp.bool(False), key)
 
     def step(self, state: State, problem: Problem) -> tuple[State, Metrics]:
-        problem, key = problem.cleaned(), jax.random.fold_in(state.key, state.step)
+        given, problem = problem.values, problem.cleaned()
+        key = jax.random.fold_in(state.key, state.step)
+        # The squared error skips the gaps anyway, so it can do without a pass that zeroes them.
+        target = problem.values if self.loss else jnp.asarray(given, problem.values.dtype)
 
         def terms(module: nn.Module) -> tuple[Scalar, Scalar]:
-            loss, misfit = self._data_term(estimate := module(problem), problem)
+            loss, misfit = self._data_term(estimate := module(problem), problem, target)
             if hasattr(module, "penalty"):
                 loss += module.penalty(estimate, problem, state.step, key)
             return loss, misfit
@@ -87,14 +90,16 @@ class Descent(Solver):
         estimate: Any = self.module.apply({"params": params}, problem.cleaned(), rngs=state.key)
         return estimate
 
-    def _data_term(self, estimate: Tensor, problem: Problem) -> tuple[Scalar, Scalar]:
+    def _data_term(
+        self, estimate: Tensor, problem: Problem, target: Array
+    ) -> tuple[Scalar, Scalar]:
         """As `data_term` scales it, and the squared error per observed entry."""
 
         def planes(array: Array) -> Array:
             """Like the priors, so that the gradient is never transposed there and back."""
             return array if problem.operator or self.loss else jnp.moveaxis(array, 2, 0)
 
-        observed, values = planes(problem.observed), planes(problem.values)
+        observed, values = planes(problem.observed), planes(target)
         predictions, weights = planes(problem.measure(estimate)), jnp.float32(1)
         if problem.weights is not None:
             weights = planes(jnp.broadcast_to(jnp.float32(problem.weights), problem.values.shape))

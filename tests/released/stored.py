@@ -40,11 +40,11 @@ def write_inputs(folder):
 
 def main():
     from conftest import save_tiny_backbones
+    from pltd_jax.fitting.loop import BatchedRun
 
     from feature_export import backbones
     from feature_export.cache import FeatureCache
     from pltd_jax import cli
-    from pltd_jax.fitting.loop import BatchedRun
 
     def interrupted(command, after):
         calls, advance = iter(range(after)), BatchedRun.advance

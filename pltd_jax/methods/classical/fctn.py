@@ -96,7 +96,7 @@ class Fctn(Factored):
         return Network(shape, dict(zip(_bonds(shape), self.ranks, strict=True)))
 
 
-def _in_use(shape: tuple[int, ...], raises_left: Int[Array, ""]) -> Bool[Array, "1 *ranks"]:
+def _in_use(shape: tuple[int, ...], raises_left: Int[Array, ""]) -> Bool[Array, "1 ..."]:
     """Which entries of a factor lie within the present ranks."""
     within = [
         place < jnp.maximum(1, rank - raises_left)
