@@ -44,9 +44,13 @@ def load_plugin(kind: str, choice: Any, arguments: str) -> Plugin:
             f"{kind} '{choice}' failed with {cause_of(error)}. "
             f"It must be a function of ({arguments})."
         ) from error
-    fingerprint = digest(*_essence(code, set()))[:8]
+    fingerprint = fingerprint_of(code)
     name = choice if isinstance(choice, str) else name_of(code, fingerprint)
     return Plugin(name, code, fingerprint, id(code))
+
+
+def fingerprint_of(thing: object) -> str:
+    return digest(*_essence(thing, set()))[:8]
 
 
 def name_of(code: Any, fingerprint: str) -> str:
@@ -68,8 +72,9 @@ def _essence(thing: Any, seen: set[int]) -> Iterator[object]:
     elif isinstance(thing, list | tuple | dict):
         for part in thing.items() if isinstance(thing, dict) else thing:
             yield from _essence(part, seen)
-    elif hasattr(type(thing), "__array__"):
-        yield np.asarray(thing)
+    elif _is_array(thing):
+        numeric = getattr(getattr(thing, "dtype", None), "kind", "?") in "biufc"
+        yield np.asarray(thing) if numeric else repr(thing)  # a random key, say
     elif id(thing) not in seen:
         seen.add(id(thing))
         yield getattr(thing, "__name__", type(thing).__name__)
@@ -87,21 +92,27 @@ def _parts(thing: Any) -> list[Any]:
         case _ if hasattr(thing, "__wrapped__"):
             return [thing.__wrapped__]
         case FunctionType():
-            around = inspect.getclosurevars(thing)
             # Of the globals, only the constants and the helpers of the function's own module
+            named = map(thing.__globals__.get, _names(thing.__code__))
             home = thing.__module__
-            near = (v for v in around.globals.values() if getattr(v, "__module__", home) == home)
-            fixed = _unchanging([*around.nonlocals.values(), *near])
+            near = [v for v in named if getattr(v, "__module__", home) == home or _is_array(v)]
+            fixed = _unchanging([*inspect.getclosurevars(thing).nonlocals.values(), *near])
             return [thing.__code__, thing.__defaults__, thing.__kwdefaults__, fixed]
         case type():
             return [each for each in vars(thing).values() if inspect.isfunction(each)]
         case _ if dataclasses.is_dataclass(thing):
             return [type(thing), [vars(thing).get(each.name) for each in dataclasses.fields(thing)]]
-    return [type(thing), _unchanging(vars(thing).values())] if _is_object(thing) else []
+    has_state = hasattr(thing, "__dict__") and not inspect.ismodule(thing)
+    return [type(thing), _unchanging(vars(thing).values())] if has_state else []
 
 
-def _is_object(thing: object) -> bool:
-    return hasattr(thing, "__dict__") and not inspect.ismodule(thing)
+def _is_array(thing: object) -> bool:
+    return hasattr(type(thing), "__array__")
+
+
+def _names(code: CodeType) -> list[str]:
+    inner = (each for each in code.co_consts if isinstance(each, CodeType))
+    return [*code.co_names, *(name for each in inner for name in _names(each))]
 
 
 def _unchanging(values: Iterable[object]) -> list[object]:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pltd_jax.errors import InputError, require
+from pltd_jax.errors import InputError
 from pltd_jax.plugins import cause_of
 
 POLL_SECONDS = 0.05
@@ -74,13 +74,12 @@ class Cluster:
             yield
         except BaseException as error:
             if self.coordinator is not None and not self._notes("failed"):
-                self._note(
-                    "failed", str(error) if isinstance(error, InputError) else cause_of(error)
-                )
+                cause = str(error) if isinstance(error, InputError) else cause_of(error)
+                self._note("failed", cause)
             counted = True
             raise
         finally:
-            _held["sweeps"] += counted
+            _held["sweeps"] += counted and self.coordinator is not None
 
     def meet(self, name: str, note: str = "") -> list[str] | None:
         """Waits for all processes, and returns their notes."""
@@ -96,7 +95,7 @@ class Cluster:
     def check(self) -> None:
         """Raises InputError if another process has failed."""
         for process, cause in self._notes("failed").items() if self.coordinator else ():
-            require(False, f"process {process} stopped: {cause}")
+            raise InputError(f"process {process} stopped: {cause}")
 
     def _note(self, topic: str, text: str) -> None:
         _store().key_value_set(f"pltd/{_held['sweeps']}/{topic}/{self.process_id}", text)
@@ -115,7 +114,7 @@ def gpu_share(gpus: list[str], rank: int, sharers: int) -> dict[str, str]:
 
 
 def _visible_gpus() -> list[str]:
-    """Without starting CUDA. None if the user has told JAX which to take."""
+    """Without starting CUDA. No GPU if the user has told JAX which to take."""
     all_of_them = ",".join(str(n) for n, _ in enumerate(Path("/dev").glob("nvidia[0-9]*")))
     listed = os.environ.get("CUDA_VISIBLE_DEVICES", all_of_them).split(",")
     return [] if "JAX_LOCAL_DEVICE_IDS" in os.environ else list(filter(None, listed))

@@ -14,13 +14,13 @@ from feature_export.cache import FeatureCache, Request, digest
 from pltd_jax import InputError, draw_mask, restore, restore_many
 
 AGAINST_TRANSFORMERS = """
-import sys, json, numpy as np, torch, transformers
+import json, numpy as np, torch, transformers
 from feature_export import backbones, client
 from feature_export.extract import Extractor
 
 report = {}
 for name, patch, specials in ("vit", 16, 5), ("dinov2", 14, 1), ("convnext", 32, 1):
-    weights = backbones.locate(f"{sys.argv[1]}/{name}")
+    weights = backbones.locate(f"{folder}/{name}")
     extractor = Extractor(weights)
     guide = np.random.default_rng(0).random((2 * patch, 3 * patch, 3), np.float32)
     pixels = (guide - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
@@ -37,7 +37,7 @@ for name, patch, specials in ("vit", 16, 5), ("dinov2", 14, 1), ("convnext", 32,
         "grid": change.shape,
         "changed": [int(i) for i in np.unravel_index(change.argmax(), change.shape)],
     }
-print(json.dumps(report))
+(folder / "report.json").write_text(json.dumps(report))
 """
 
 
@@ -46,10 +46,9 @@ def python(*arguments):
 
 
 @pytest.fixture(scope="module")
-def report(tiny_backbones):
-    child = python("-c", AGAINST_TRANSFORMERS, tiny_backbones)
-    assert child.returncode == 0, child.stderr
-    return json.loads(child.stdout)
+def report(tiny_backbones, torch_child):
+    torch_child.submit(exec, AGAINST_TRANSFORMERS, {"folder": tiny_backbones}).result()
+    return json.loads((tiny_backbones / "report.json").read_text())
 
 
 @pytest.mark.parametrize("model", ["vit", "dinov2", "convnext"])

@@ -216,7 +216,7 @@ def test_a_config_holds_the_values_that_are_used(optimizer, used):
 
 
 def test_an_optimizer_with_a_random_key_resumes():
-    config = BASE.changed({"optimizer": optax.noisy_sgd(0.1, key=0)})
+    config = BASE.changed({"optimizer": optax.noisy_sgd(0.1, key=jax.random.key(0))})
     first, second = started([config]), started([config])
     first.advance()
     second.resume(first.snapshot())

@@ -4,6 +4,8 @@ import csv
 import dataclasses
 import functools
 import re
+import subprocess
+import sys
 
 import flax.linen as nn
 import numpy as np
@@ -114,17 +116,36 @@ def test_an_edited_function_is_another_job(axis):
     source = {
         "optimizers": "def mine(rate): return optax.sgd(rate, momentum=SHARE)",
         "methods": "def mine(values, observed): return SHARE * values",
-        "backbones": "def mine(filled, observed): return SHARE * filled",
+        "backbones": "def mine(filled, observed): return np.stack([SHARE * row for row in filled])",
         "patterns": "def mine(shape, rate, rng): return rng.random(shape) < SHARE",
     }[axis]
 
     def version(share, inline):
-        names = {"optax": optax, "SHARE": share, "__name__": "theirs"}
+        names = {"np": np, "optax": optax, "SHARE": share, "__name__": "theirs"}
         exec(source.replace("SHARE", str(share)) if inline else source, names)
         return ids(**{axis: [names["mine"]]})
 
     for inline in (False, True):
         assert version(0.5, inline) == version(0.5, inline) != version(0.6, inline)
+
+
+def test_own_code_has_the_same_ids_in_another_process():
+    script = """if True:
+        import jax, optax, numpy as np
+        from pltd_jax import Grid, core
+        from pltd_jax.sweep.plan import Plan
+        KEY = jax.random.key(0)
+        def noise(filled, observed): return jax.random.normal(KEY, (2, 2, 4))
+        methods = [core.PLTD(), core.pltd(optax.adam(0.1)), jax.jit(lambda values, seen: values)]
+        axes = {"methods": methods, "backbones": [noise], "optimizers": [optax.lbfgs()]}
+        grid = Grid(images={"a": np.eye(8)}, sampling_rates=[0.5], **axes)
+        print(*(job.key for job in Plan(grid).jobs))"""
+    children = [
+        subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) for _ in "ab"
+    ]
+    first, second = (child.communicate()[0] for child in children)
+    assert first == second
+    assert len(set(first.split())) == 3
 
 
 @pytest.mark.parametrize("declared", [False, True])

@@ -49,7 +49,7 @@ def colours(filled, observed):
 @pytest.fixture(scope="module")
 def folder(photo, tmp_path_factory):
     folder = tmp_path_factory.mktemp("images")
-    np.save(folder / "photo.npy", photo[8:24, 8:24])
+    np.save(folder / "photo.npy", photo[::2, ::2])
     (folder / "mine.py").write_text(MINE)
     return folder
 

@@ -145,9 +145,8 @@ def find_optimizer(choice: Any) -> Optimizer:
         usable = callable(choice) or hasattr(choice, "update")
         require(usable, f"{choice!r} is not an optimizer's name, function or transformation.")
         step = Optimizer(name_of(choice, "?"), choice).try_out()
-        optimizer = Optimizer(
-            name_of(choice, step) if callable(choice) else f"transformation-{step}", choice
-        )
+        name = name_of(choice, step) if callable(choice) else f"transformation-{step}"
+        optimizer = Optimizer(name, choice)
     if optimizer.is_own:
         optimizer.try_out()
     return optimizer

@@ -10,11 +10,11 @@ import numpy as np
 import optax
 from jaxtyping import Array, PyTree
 
-from feature_export.cache import digest
 from pltd_jax.core.low_rank import FACTORS
 from pltd_jax.methods.descending import Descending
 from pltd_jax.methods.optimizers import Optimizer
 from pltd_jax.ops.tensors import Index, Scalar
+from pltd_jax.plugins import fingerprint_of
 
 WARMUP_STEPS = 20
 
@@ -84,8 +84,7 @@ def traced_step(optimizer: Optimizer, arguments: tuple[tuple[str, Any], ...]) ->
     params = {"kernel_0": ones((3, 3, 2, 2)), "bias_0": ones(2), FACTORS: {"rows": ones((4, 2))}}
     with jax.enable_x64(False):
         traced = jax.make_jaxpr(step)(params, config.scalars())
-    text = re.sub(r" at 0x\w+", "", str(traced))
-    return digest(text, *(np.asarray(each) for each in traced.consts if each.dtype.kind != "O"))[:8]
+    return fingerprint_of([re.sub(r" at 0x\w+", "", str(traced)), traced.consts])
 
 
 def _at_rate(config: Descending, rate: Any) -> optax.GradientTransformation:
