@@ -72,6 +72,10 @@ class Method(FinishSettings):
         """The settings of the tokens that the fit needs, if any."""
         return self if isinstance(self, FeatureSettings) and self.backbone else None
 
+    def alone(self) -> Self:
+        """Without the other stages' settings, so that those tell no two fits or fills apart."""
+        return self.without(FinishSettings, FeatureSettings)
+
     def fingerprints(self) -> list[str]:
         """Of the user's own code in it."""
         parts = (getattr(self, name, None) for name in ("plugin", "backbone", "optimizer"))

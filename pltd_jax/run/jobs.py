@@ -12,7 +12,7 @@ from pltd_jax.data.shapes import Curve, Image
 from pltd_jax.data.uncertainty import ErrorEstimate
 from pltd_jax.errors import require, require_known
 from pltd_jax.methods import PRESETS, find_method
-from pltd_jax.methods.base import FeatureSettings, FinishSettings, Iterative, Method
+from pltd_jax.methods.base import Iterative, Method
 from pltd_jax.methods.config import Settings
 from pltd_jax.run.batching import Kind
 from pltd_jax.stages.task import Task
@@ -119,7 +119,7 @@ def plan_job(
     name, preset, defaults, config = variant.configs(seen)
     config.check(seen)
     (height, width, bands), source = seen.shape, seen.digest
-    structure = config.without(FinishSettings, FeatureSettings).structure()
+    structure = config.alone().structure()
     # A tuned job is a batch of candidates in itself.
     batched = isinstance(config, Iterative) and not config.tuned
     tokens = (features := config.features()) and (features.backbone, features.stride)

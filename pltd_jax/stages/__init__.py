@@ -2,7 +2,7 @@
 
 from typing import cast
 
-from pltd_jax.methods.base import FeatureSettings, Fill, FinishSettings, Iterative, Method
+from pltd_jax.methods.base import Fill, Iterative, Method
 from pltd_jax.stages.features import Features
 from pltd_jax.stages.fills import Blend, CoarseFill, Residual
 from pltd_jax.stages.fit import Fitting
@@ -13,7 +13,7 @@ from pltd_jax.stages.tune import Tune
 
 def recipe_for(config: Method) -> Recipe:
     """Each stage gets its own settings alone, so fits share a program whatever surrounds them."""
-    own, features = config.without(FinishSettings, FeatureSettings), config.features()
+    own, features = config.alone(), config.features()
     recipe: Recipe = {
         **({"features": Features(features)} if features else {}),
         "fit": CoarseFill(own) if isinstance(own, Fill) else Fitting((cast(Iterative, own),)),

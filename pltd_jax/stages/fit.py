@@ -1,6 +1,7 @@
 """The stage that is an iterative fit."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -79,7 +80,7 @@ class Fitting(Stage):
         return Fitting(tuple(fit.config for fit in kept))
 
 
-def _fits(task: Task, configs: Any, share: float = 1) -> list[Fit]:
+def _fits(task: Task, configs: Sequence[Iterative], share: float = 1) -> list[Fit]:
     from pltd_jax.core import Problem
 
     seen = task.observation

@@ -15,7 +15,7 @@ from feature_export.client import Guide
 from pltd_jax.data.noise import noise_variances
 from pltd_jax.data.observation import Observation
 from pltd_jax.data.shapes import Cube, Noise
-from pltd_jax.methods.base import Fill, FinishSettings
+from pltd_jax.methods.base import Fill
 from pltd_jax.stages.judge import Judge
 from pltd_jax.stages.workspace import Workspace
 
@@ -56,7 +56,7 @@ class Task:
         return noise_variances(self.observation) if self.observation.noisy else None
 
     def fill(self, method: Fill) -> Cube:
-        return self.once(method.without(FinishSettings), lambda: method.fill(self.observation))
+        return self.once(method.alone(), lambda: method.fill(self.observation))
 
     def once(self, name: Hashable, compute: Callable[[], np.ndarray]) -> np.ndarray:
         """An array that depends on the observation alone. Each job that uses it is charged."""

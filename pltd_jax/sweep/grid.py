@@ -63,7 +63,9 @@ class Grid:
         for name, axis in {**axes, **self.settings}.items():
             if isinstance(axis, str | os.PathLike) or not hasattr(axis, "__len__") or not len(axis):
                 raise InputError(f"{name} must be a list of at least one value.")
-        for rate, _ in itertools.product(self.sampling_rates, map(find_pattern, self.patterns)):
+        for pattern in self.patterns:
+            find_pattern(pattern)
+        for rate in self.sampling_rates:
             check_rate(rate)
         fields = [name for method in self.methods for name in self._fields(method)]
         for name in self.settings:

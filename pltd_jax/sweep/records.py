@@ -96,7 +96,8 @@ def completed_rows(records: Iterable[dict[str, Any]], axes: Iterable[str]) -> li
         for name in sorted(differing[tuple(map(row.get, VARIANT))]):
             row["revision"] += f" {name}={typed(values.get(name))}"
         for name in columns:
-            row[name] = typed(value) if isinstance(value := values.get(name), list) else value
+            value = values.get(name)
+            row[name] = typed(value) if isinstance(value, list | tuple) else value
     return [row for row, _ in pairs]
 
 

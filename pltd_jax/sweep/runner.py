@@ -60,9 +60,10 @@ def run_sweep(
         ):
             case, labels = plan.jobs[job]
             truth = plan.images.truth(case.image)
-            folder.save(job.key, *record_of(job, task, labels, truth, grid.peak))
+            record, arrays = record_of(job, task, labels, truth, grid.peak)
+            folder.save(job.key, record, arrays)
             if cluster.leads:
-                table.append(folder, job.key)
+                table.append(folder, record)
             cluster.check()
         cluster.meet("done")
     names = set(stored_jobs(plan, folder).values())

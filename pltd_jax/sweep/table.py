@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, TextIO
+from typing import Any, Literal, TextIO
 
 from feature_export.atomic import drafted
 from pltd_jax.sweep.folder import WorkFolder
@@ -20,12 +20,12 @@ def rewrite(folder: WorkFolder, rows: Sequence[Row]) -> None:
         _write(file, rows, columns)
 
 
-def append(folder: WorkFolder, job: str) -> None:
+def append(folder: WorkFolder, record: dict[str, Any]) -> None:
     """For watching a live run. Each run rewrites the table as it starts and as it ends."""
     with _open(folder.path / NAME, "a+") as file:
         file.seek(0)
         columns = next(csv.reader(file), [])
-        _write(file, completed_rows([folder.record(job)], columns), columns)
+        _write(file, completed_rows([record], columns), columns)
 
 
 def _open(path: Path, mode: Literal["w", "a+"]) -> TextIO:
