@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from jaxtyping import Shaped
 
 from pltd_jax.data.shapes import Image, Windowed
 
@@ -26,6 +27,7 @@ class Raster:
     alpha_band: int | None = None  # counted from 1: transparency, which is copied, not restored
     volume: bool = False  # the third axis is space
     georeferenced: bool = False
+    times: Shaped[np.ndarray, " frames"] | None = None  # dates or numbers, where the file has them
     # Keyed by the names that users are told when an output cannot keep an entry.
     metadata: Mapping[str, Any] = field(default_factory=dict)
     format: str | None = None

@@ -40,6 +40,8 @@ class Scene:
     wavelengths: tuple[float, ...] | None = None  # nanometres
     volume: bool = False  # the third axis is space, not a spectrum
     noisy: bool = False  # the observed entries are to be denoised
+    times: tuple[float, ...] | None = None  # days, one for each index of the last axis
+    references: tuple["Scene", ...] = ()  # other images on this grid, which are only learned from
 
     def __post_init__(self) -> None:
         check_image(self.data)
