@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from feature_export.cache import Tokens
-from pltd_jax.data.gaps import check_image, mask_for
 from pltd_jax.data.observation import Observation
 from pltd_jax.data.shapes import Image, whole
 from pltd_jax.errors import InputError
+from pltd_jax.io.scenes.arrays import scene_of
+from pltd_jax.io.scenes.axes import AxisOrder
 from pltd_jax.io.scenes.repair import Choices, Repair, repaired
-from pltd_jax.io.scenes.scene import Scene
 from pltd_jax.io.scenes.store import TileStore
 from pltd_jax.run.checkpoints import Checkpoints
 from pltd_jax.run.jobs import Result, Variant
@@ -28,6 +29,10 @@ def restore(
     observed: ArrayLike | None = None,
     *,
     outside: ArrayLike | None = None,
+    times: ArrayLike | Sequence[object] | None = None,
+    reference: ArrayLike | Sequence[ArrayLike] | None = None,
+    band_axis: int | None = None,
+    time_axis: int | None = None,
     nodata: float | None = None,
     method: object = "pltd",
     preset: str | None = None,
@@ -49,9 +54,17 @@ def restore(
     Args:
         data: height x width [x bands [x frames]], of integers or floats. NaN, infinity and the
             masked entries of a masked array are gaps.
-        observed: nonzero where an entry is known; height x width, or the data's shape.
+        observed: nonzero where an entry is known; height x width, or the data's shape. For all
+            the bands of a series, it may be height x width x frames.
         outside: nonzero where an entry is neither to be filled nor used; shaped likewise.
-        nodata: a value that marks gaps. No filled entry takes it.
+        times: one date, duration or number of days for each frame, in any order. With them, the
+            third axis of a cube is time.
+        reference: another image of the same place on the same grid, or a list of them, with any
+            bands and with gaps of its own. It is only learned from.
+        band_axis: where the bands are, counted from 0, if not third. Masks and references come in
+            the data's order of axes, and the result goes back in it.
+        time_axis: where the frames are, if not last.
+        nodata: a value that marks gaps, in a reference too. No filled entry takes it.
         method: a name that `pltd restore --help` lists, or your own: see docs/plugins.md.
         preset: `fast`; `best`, which tunes itself and estimates its error; or `paper` for the
             published settings. By default `fast`, unless an option that needs `best` is given.
@@ -63,7 +76,7 @@ def restore(
         settings: any further fields of the method's config, by name.
         time_budget: the seconds that `best` may spend on fitting, per image.
         denoise: whether `best` is to replace the observed entries with its estimates too.
-        uncertainty: whether `best` is to return each entry's standard error.
+        uncertainty: whether to return each entry's standard error.
         seed: of the fit's starting values.
         tile_size: the longest side that is fitted in one piece.
         cache_dir: where features are kept; by default the user's cache folder.
@@ -74,8 +87,9 @@ def restore(
             nothing: its result has that status, and no image.
     """
     options = dict(locals())  # so far, only the arguments
-    images, masks, outsides = ([options.pop(name)] for name in ("data", "observed", "outside"))
-    return restore_many(images, masks, outside=outsides, **options)[0]
+    for name in ("data", "observed", "outside", "times", "reference"):
+        options[name] = [options[name]]
+    return restore_many(**options)[0]
 
 
 def restore_many(
@@ -83,6 +97,10 @@ def restore_many(
     observed: Sequence[ArrayLike | None] | None = None,
     *,
     outside: Sequence[ArrayLike | None] | None = None,
+    times: Sequence[ArrayLike | Sequence[object] | None] | None = None,
+    reference: Sequence[ArrayLike | Sequence[ArrayLike] | None] | None = None,
+    band_axis: int | Sequence[int | None] | None = None,
+    time_axis: int | Sequence[int | None] | None = None,
     nodata: float | None = None,
     method: object = "pltd",
     preset: str | None = None,
@@ -102,6 +120,8 @@ def restore_many(
 ) -> list[Result]:
     """`restore` for several images of any sizes, with one mask or None for each.
 
+    So it is with `times` and `reference`. An axis is given once for all, or once for each.
+
     Images of one shape are fitted together, `batch_size` at a time; by default as many as suit the
     device. Each result is that of the image restored alone, up to rounding.
     """
@@ -115,17 +135,31 @@ def restore_many(
     given = {name: value for name, value in named.items() if value is not None}
     settings = {**(settings or {}), **given}
     choices = Choices(method, preset, settings, seed, tile_size, denoise, uncertainty)
-    masks = [[None] * len(data) if each is None else each for each in (observed, outside)]
-    if any(len(each) != len(data) for each in masks):
-        raise InputError(f"there are {len(data)} images, so give {len(data)} masks, or None.")
-    scenes = [_scene(nodata, *arrays) for arrays in zip(data, *masks, strict=True)]
-    repairs = [Repair(scene, choices, TileStore()) for scene in scenes]
-    for scene in scenes:
+    count = len(data)
+    axes = [
+        axis if isinstance(axis, Sequence) else [axis] * count for axis in (band_axis, time_axis)
+    ]
+    lists: dict[str, Any] = {
+        "masks": observed,
+        "masks as outside": outside,
+        "lists of times": times,
+        "references": reference,
+        "band axes": axes[0],
+        "time axes": axes[1],
+    }
+    for name, each in lists.items():
+        if each is not None and len(each) != count:
+            raise InputError(f"there are {count} images, so give {count} {name}, or None.")
+    columns = [[None] * count if each is None else each for each in lists.values()]
+    opened = [scene_of(*given) for given in zip(data, *columns, [nodata] * count, strict=True)]
+    orders = {Repair(scene, choices, TileStore()): order for scene, order in opened}
+    repairs = list(orders)
+    for scene, _ in opened:
         if warning := scene.warning():
             warnings.warn(warning, stacklevel=2)
     results = {}
     for repair in repaired(repairs, cache_dir, Checkpoints(), batch_size, progress):
-        results[repair] = repair.failure or repair.result(_plain_if_whole(whole(repair.mosaic())))
+        results[repair] = repair.failure or _result(repair, orders[repair])
         repair.store.discard()
     return [results[repair] for repair in repairs]
 
@@ -144,7 +178,7 @@ def tokens(
     They are those that `restore` uses, from the same cache. This is not JAX: call it outside `jit`.
     """
     settings = {"backbone": backbone, "guide_bands": guide_bands, "stride": stride}
-    scene = _scene(None, values, observed, None)
+    scene, _ = scene_of(values, observed)
     if warning := scene.warning():
         warnings.warn(warning, stacklevel=2)
     seen = Observation.of(*scene.patch(tuple(map(slice, scene.shape)))[:2])
@@ -154,19 +188,14 @@ def tokens(
         return Features(config).tokens(Task(lambda: seen, seen.digest, 0, workspace))
 
 
+def _result(repair: Repair, order: AxisOrder) -> Result:
+    image = order.as_given(_plain_if_whole(whole(repair.mosaic())))
+    result = repair.result(image)
+    if result.uncertainty is None:
+        return result
+    return replace(result, uncertainty=order.as_given(result.uncertainty))
+
+
 def _plain_if_whole(image: Image) -> Image:
     """A masked array stays one only if entries outside the scene are still masked."""
     return image if np.ma.is_masked(image) else np.ma.getdata(image)
-
-
-def _scene(
-    nodata: float | None, data: ArrayLike, observed: ArrayLike | None, outside: ArrayLike | None
-) -> Scene:
-    array = np.asarray(data)
-    if isinstance(data, np.ma.MaskedArray):
-        array = np.ma.masked_array(array, np.ma.getmaskarray(data))  # a hard mask would stay on
-    check_image(array)
-    known, beyond = (
-        None if mask is None else mask_for(array.shape, mask) for mask in (observed, outside)
-    )
-    return Scene(array, known, beyond, () if nodata is None else (nodata,))

@@ -31,17 +31,27 @@ def mask_for(shape: tuple[int, ...], mask: ArrayLike) -> ImageMask:
                 f"the mask has {len(levels)} values ({shown}); it must have two, zero and one "
                 "other. Threshold it, and save it without anti-aliasing or JPEG."
             )
-    marked = mask != 0
+    return spread(shape, mask != 0)
+
+
+def spread(shape: tuple[int, ...], marked: ImageMask) -> ImageMask:
+    """Over the axes that a mask lacks. Beside a series, its third axis of three is always time."""
     if marked.shape == shape:
         return marked
-    if marked.shape[:2] == shape[:2]:
+    plane, frames = shape[:2], shape[-1:]
+    if marked.shape[:2] == plane:
         # Editors save a black-and-white mask with equal colour channels.
-        layers = marked.reshape(*shape[:2], -1)
+        layers = marked.reshape(*plane, -1)
         if layers.shape[2] in (1, 3) and (layers == layers[..., :1]).all():
-            plane = layers[..., 0].reshape(shape[:2] + (1,) * (len(shape) - 2))
-            return np.broadcast_to(plane, shape)
+            return np.broadcast_to(layers[..., 0].reshape(plane + (1,) * (len(shape) - 2)), shape)
+        if len(shape) > 2 and marked.shape[2:] in (frames, (1, *frames)):
+            return np.broadcast_to(layers if len(shape) == 3 else layers[:, :, None], shape)
+        if len(shape) == 4 and marked.shape[2:] == (shape[2], 1):
+            return np.broadcast_to(marked, shape)
+    by_frame = f", {plane + frames}" if len(shape) == 4 else ""
     raise InputError(
-        f"the mask has shape {mask.shape}; it must be {shape[:2]} or the data's shape, {shape}."
+        f"the mask has shape {marked.shape}; it must be {plane}{by_frame} or the data's shape, "
+        f"{shape}."
     )
 
 

@@ -1,0 +1,73 @@
+"""Turns the ways that users give dates into days."""
+
+import datetime
+import math
+import numbers
+import re
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from pltd_jax.errors import InputError, require
+
+EPOCH = datetime.datetime(1970, 1, 1)
+DAY = datetime.timedelta(days=1)
+PACKED_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d")
+
+
+def days_of(times: Any) -> tuple[float, ...]:
+    """Dates as days since 1970-01-01 in UTC. Durations are in days, and so are plain numbers."""
+    values = np.asarray(times)
+    require(values.ndim == 1, "the times must be a flat list, with one date for each frame.")
+    if values.dtype.kind in "iu" and all(PACKED_DATE.fullmatch(str(value)) for value in values):
+        values = values.astype(str)  # 20210314 is a date, not 55,000 years
+    days = [_days(value) for value in values]
+    hidden = np.ma.getmaskarray(times) if np.ma.isMaskedArray(times) else False
+    if (absent := np.flatnonzero(~np.isfinite(days) | hidden)).size:
+        raise InputError(
+            f"time {absent[0] + 1} of {len(days)} is missing (NaT or NaN); every frame needs one."
+        )
+    return tuple(days)
+
+
+def days_for(shape: tuple[int, ...], times: Any) -> tuple[float, ...]:
+    """The days of the last axis of an image."""
+    days = days_of(times)
+    require(len(shape) > 2, f"there are times, but the data is one plane of {shape}, not a series.")
+    require(len(days) == shape[-1], f"there are {len(days)} times for {shape[-1]} frames.")
+    return days
+
+
+def _days(value: Any) -> float:
+    if isinstance(value, str):
+        value = _from_iso(str(value).strip())
+    if value is None or value != value:  # NaN, and every library's NaT
+        return math.nan
+    if isinstance(value, np.datetime64):
+        value = value.astype("datetime64[us]") - np.datetime64(EPOCH)
+    if isinstance(value, np.timedelta64):
+        return float(value.astype("timedelta64[us]") / np.timedelta64(1, "D"))
+    if isinstance(value, numbers.Real):
+        return float(value)
+    if isinstance(value, datetime.timedelta):
+        return value / DAY
+    if hasattr(value, "to_timestamp"):  # a pandas period
+        value = value.to_timestamp()
+    if isinstance(value, datetime.datetime):
+        return (value - EPOCH.replace(tzinfo=value.tzinfo and datetime.UTC)) / DAY
+    if isinstance(value, datetime.date):
+        return (value - EPOCH.date()) / DAY
+    if hasattr(value, "calendar"):  # cftime, whose years may have 360 days
+        epoch = value.replace(year=1970, month=1, day=1, hour=0, minute=0, second=0, microsecond=0)
+        return float((value - epoch) / DAY)
+    raise InputError(f"the time {value} is neither a date nor a number of days.")
+
+
+def _from_iso(text: str) -> datetime.datetime | np.datetime64:
+    with suppress(ValueError):
+        return datetime.datetime.fromisoformat(text)
+    with suppress(ValueError):
+        if re.fullmatch(r"\d{4}(-\d\d)?|NaT|", text):
+            return np.datetime64(text)
+    raise InputError(f"the time '{text}' is not a date written as 2021-03-14 or 2021-03-14T10:30.")
