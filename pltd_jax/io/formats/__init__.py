@@ -1,6 +1,7 @@
 """Files in and out. The suffix chooses the format, and each format is a module of its name."""
 
 import importlib
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Protocol, cast
@@ -10,12 +11,14 @@ from pltd_jax.data.shapes import Image, Windowed
 from pltd_jax.errors import InputError
 from pltd_jax.io.formats.checks import check_size, reading
 from pltd_jax.io.formats.drawn_masks import mask_values
+from pltd_jax.io.formats.grid import Grid as Grid
+from pltd_jax.io.formats.grid import grid_of as grid_of
 from pltd_jax.io.formats.raster import Raster, Selection
 
 FORMATS = {
     "png": (".png",),
     "jpeg": (".jpg", ".jpeg"),
-    "tiff": (".tif", ".tiff"),
+    "tiff": (".tif", ".tiff", ".gtif", ".gtiff", ".geotiff"),
     "envi": (".hdr", ".img", ".dat", ".raw", ".bin", ".bil", ".bip", ".bsq", ".hyspex"),
     "mat": (".mat",),
     "npy": (".npy",),
@@ -39,17 +42,37 @@ class Format(Protocol):
 def read(path: Path, selection: Selection | None = None) -> Raster:
     """Opens a file, or raises InputError with the cause."""
     with reading(path):
-        raster = _open(path, selection or Selection())
+        raster = open_file(path, selection or Selection())
         check_image(raster.data)
         return raster
+
+
+def read_series(paths: Sequence[Path], selection: Selection | None = None) -> Raster:
+    """Files as frames, in this order. Written to a folder, they keep their names."""
+    from pltd_jax.io.formats import series  # which reads its files through this module
+
+    if not paths:
+        raise InputError("a series needs at least one file.")
+    raster = series.read([{"": path} for path in paths], selection or Selection())
+    check_image(raster.data)
+    return raster
 
 
 def read_mask(path: Path, selection: Selection | None = None) -> Image:
     """A mask's values, arranged like the data that `selection` applies to."""
     with reading(path):
-        raster = _open(path, replace(selection or Selection(), of_mask=True))
+        raster = open_file(path, replace(selection or Selection(), of_mask=True))
         check_size(raster.data.shape, raster.data.dtype)
         return mask_values(raster)
+
+
+def open_file(path: Path, selection: Selection) -> Raster:
+    """Whatever it holds, be that an image or a mask."""
+    with reading(path):
+        if not path.stat().st_size and not path.is_dir():
+            raise InputError("it is empty.")
+        name = _known(_found_format(path))
+        return replace(_module(name).read(path, selection), format=name)
 
 
 def files_of(path: Path) -> list[Path]:
@@ -101,13 +124,6 @@ def _found_format(path: Path) -> str | None:
     if named in ("folder", None) and path.is_file():
         return "envi" if Path(f"{path}.hdr").is_file() else None
     return named
-
-
-def _open(path: Path, selection: Selection) -> Raster:
-    if not path.stat().st_size and not path.is_dir():
-        raise InputError("it is empty.")
-    name = _known(_found_format(path))
-    return replace(_module(name).read(path, selection), format=name)
 
 
 def _writer(path: Path, like: Raster) -> tuple[Format, Raster]:

@@ -1,32 +1,106 @@
-"""A folder of numbered images. Grey ones are bands, and colour ones are frames."""
+"""A folder of numbered images. Grey ones are bands; colour ones and dated ones are frames."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from feature_export.atomic import drafted
-from pltd_jax.data.shapes import Windowed, whole
+from pltd_jax.data.shapes import Image, Windowed, whole
 from pltd_jax.errors import InputError
 from pltd_jax.io import formats
+from pltd_jax.io.formats import dated_names, series
 from pltd_jax.io.formats.checks import NUMBERS, check_holds, check_size, spelled
-from pltd_jax.io.formats.raster import Raster, Selection, present
+from pltd_jax.io.formats.raster import OnDisk, Raster, Selection, present
+from pltd_jax.io.formats.series import Member
+from pltd_jax.io.formats.spool import spooled
 
 MEMBER_FORMATS = ("png", "jpeg", "tiff")
+DATED_SUFFIXES = (formats.FORMATS["tiff"], (".jp2",), (".nc", ".nc4"))  # the first found counts
 LITTER = ("thumbs.db", "desktop.ini", "__macosx")
 SHARED_BY_BANDS = ("CRS", "transform", "ground control points", "RPCs")
+SHARED_BY_FRAMES = (*SHARED_BY_BANDS, "scales", "offsets", "units", "band names")
 NUMBER = re.compile(r"\d+")
 
 
 def read(path: Path, selection: Selection) -> Raster:
     folder = _innermost(path)
-    files = _series(folder)
+    if frames := _dated_frames(folder, selection):
+        files = [file for frame in frames for file in frame.values()]
+        raster = series.read(frames, selection)
+    else:
+        raster = _read_numbered(files := _series(folder))
+    others = [entry.name for entry in _entries(folder) if entry not in files]
+    unread = present({f"other files ({_some(others)})": others})
+    return replace(raster, metadata={**raster.metadata, **unread})
+
+
+def files_of(path: Path) -> list[Path]:
+    folder = _innermost(path)
+    dated = [file for suffixes in DATED_SUFFIXES for file in _with_suffix(folder, suffixes)]
+    return list(dict.fromkeys([path, *_images(folder), *dated]))
+
+
+def check(path: Path, like: Raster) -> list[str]:
+    check_holds("a folder of images", like.data, NUMBERS)
+    if path.exists() and not path.is_dir():
+        raise InputError("it is a file, and an output with no suffix is a folder.")
+    members = _members(like)
+    names = Counter(member.name for member in members)
+    if twice := [name for name, count in names.items() if count > 1]:
+        raise InputError(f"several inputs are called {twice[0]}; rename them, or write to .nc.")
+    strays = [file.name for file in _images(path) if file.name not in names]
+    if strays:
+        raise InputError(f"it holds other numbered images ({_some(strays)}); choose a new folder.")
+    if like.layout:
+        unread = {name: True for name in like.metadata if name.startswith("other files")}
+        each = [replace(m.raster, metadata={**m.raster.metadata, **unread}) for m in members]
+        found = map(formats.check_writable, (path / name for name in names), each)
+        return list(dict.fromkeys(warning for warnings in found for warning in warnings))
+    name, first, _ = members[0]
+    kept = ["nodata", "wavelengths", *first.metadata, *(["times"] if _stamps(like) else [])]
+    return like.dropped(kept) + formats.check_writable(path / name, first)
+
+
+def write(path: Path, data: Windowed, like: Raster) -> None:
+    members = _members(like)
+    # A new folder moves in whole. Into one that exists, the files move once all are written.
+    is_new = not path.exists()
+    with drafted(path if is_new else path / members[0].name) as draft:
+        stack = np.atleast_3d(spooled(data, draft.parent))
+        for name, member, place in members:
+            values = stack[:, :, *place].reshape(member.data.shape)
+            part = _off_own_nodata(values, member) if like.nodata is None else values
+            formats.write((draft if is_new else draft.parent) / name, part, member)
+
+
+def _off_own_nodata(values: Image, member: Raster) -> Windowed:
+    """For files that share no nodata value, so that filling could not keep off it."""
+    packing = series.packing_of(member)
+    return OnDisk(values.shape, values.dtype, lambda window: packing.storable(values[window]))
+
+
+def _dated_frames(folder: Path, selection: Selection) -> list[dict[str, Path]]:
+    """The files of each frame, or none if the folder is no series of dates."""
+    kinds = (_with_suffix(folder, suffixes) for suffixes in DATED_SUFFIXES)
+    dates = next((dates for dates in map(dated_names.by_date, kinds) if len(dates) > 1), [])
+    crowded = [files for files in dates if len(files) > 1]
+    if crowded:
+        first = formats.open_file(crowded[0][0], selection)
+        if not first.georeferenced:
+            return []  # such as the slices of a scan that went on overnight
+        if 2 * len(crowded) >= len(dates) and len(first.data.shape) == 2:
+            return dated_names.by_band(dates)
+    return [{"": file} for files in dates for file in files]
+
+
+def _read_numbered(files: list[Path]) -> Raster:
     first = formats.read(files[0])
     shape, dtype = first.data.shape, first.data.dtype
     check_size((*shape, len(files)), dtype)
-    stack, members = np.ma.empty((*shape, len(files)), dtype), {}
+    stack, members = np.ma.empty((*shape, len(files)), dtype), []
     for index, file in enumerate(files):
         member = formats.read(file) if index else first
         if _described(member) != _described(first):
@@ -34,71 +108,56 @@ def read(path: Path, selection: Selection) -> Raster:
                 f"{file.name} is {_described(member)}, but {files[0].name} is {_described(first)}."
             )
         stack[..., index] = whole(member.data)
-        members[formats.output_name(file)] = replace(member, data=stack[..., index])
-    centres = [centre for member in members.values() for centre in member.wavelengths or ()]
-    others = [entry.name for entry in _entries(folder) if entry not in files]
+        member = replace(member, data=stack[..., index])
+        members.append(Member(formats.output_name(file), member, _last(shape, index)))
+    centres = [centre for member in members for centre in member.raster.wavelengths or ()]
     return Raster(
         stack if np.ma.is_masked(stack) else stack.data,
         nodata=first.nodata,
         wavelengths=tuple(centres) if len(centres) == len(files) and len(shape) == 2 else None,
         alpha_band=first.alpha_band,
         georeferenced=first.georeferenced,
-        metadata={**first.metadata, **present({f"other files ({_some(others)})": others})},
+        metadata=first.metadata,
         layout={"members": members},
     )
 
 
-def files_of(path: Path) -> list[Path]:
-    return [path, *_images(_innermost(path))]
-
-
-def check(path: Path, like: Raster) -> list[str]:
-    check_holds("a folder of images", like.data, NUMBERS)
-    check_size(like.data.shape, like.data.dtype)
-    if path.exists() and not path.is_dir():
-        raise InputError("it is a file, and an output with no suffix is a folder.")
-    members = _members(like)
-    strays = [file.name for file in _images(path) if file.name not in members]
-    if strays:
-        raise InputError(f"it holds other numbered images ({_some(strays)}); choose a new folder.")
-    name, first = next(iter(members.items()))
-    if like.layout:
-        return formats.check_writable(path / name, replace(first, metadata=like.metadata))
-    kept = ["nodata", "wavelengths", *SHARED_BY_BANDS]
-    return like.dropped(kept) + formats.check_writable(path / name, first)
-
-
-def write(path: Path, data: Windowed, like: Raster) -> None:
-    stack, members = whole(data), _members(like)
-    stack = stack if stack.ndim > 2 else stack[:, :, None]
-    # A new folder moves in whole. Into one that exists, the files move once all are written.
-    is_new = not path.exists()
-    with drafted(path if is_new else path / next(iter(members))) as draft:
-        for index, (name, member) in enumerate(members.items()):
-            formats.write((draft if is_new else draft.parent) / name, stack[..., index], member)
-
-
-def _members(like: Raster) -> dict[str, Raster]:
-    """Each file to write, by name, with the raster whose metadata it takes."""
+def _members(like: Raster) -> list[Member]:
+    """Each file to write, with the raster whose metadata it takes."""
     if like.layout:
         return like.layout["members"]
     *shape, count = like.data.shape if len(like.data.shape) > 2 else (*like.data.shape, 1)
-    are_frames, dtype = len(shape) == 3, like.data.dtype
+    are_frames, dtype, stamps = len(shape) == 3, like.data.dtype, _stamps(like)
+    keys = SHARED_BY_FRAMES if are_frames else SHARED_BY_BANDS
+    shared = {name: like.metadata[name] for name in keys if name in like.metadata}
     fits_png = dtype.name in ("uint8", "uint16") and (not are_frames or shape[2] <= 4)
-    is_plain = like.nodata is None and not like.georeferenced and not like.wavelengths
+    is_plain = like.nodata is None and not any([like.georeferenced, like.wavelengths, stamps])
     stem, suffix = "frame" if are_frames else "band", "png" if fits_png and is_plain else "tif"
-    shared = {name: like.metadata[name] for name in SHARED_BY_BANDS if name in like.metadata}
     blank = np.broadcast_to(np.zeros((), dtype), shape)
-    return {
-        f"{stem}_{index + 1:0{len(str(count))}}.{suffix}": Raster(
+
+    def member(index: int) -> Member:
+        bands = slice(None) if are_frames else slice(index, index + 1)
+        raster = Raster(
             blank,
             nodata=like.nodata,
-            wavelengths=like.wavelengths and like.wavelengths[index : index + 1],
+            wavelengths=like.wavelengths and like.wavelengths[bands],
             alpha_band=like.alpha_band if are_frames else None,
             metadata=shared,
         )
-        for index in range(count)
-    }
+        words = [stem, f"{index + 1:0{len(str(count))}}", *stamps[index : index + 1]]
+        return Member(f"{'_'.join(words)}.{suffix}", raster, _last(blank.shape, index))
+
+    return [member(index) for index in range(count)]
+
+
+def _stamps(like: Raster) -> list[str]:
+    """Each frame's date, as a name can hold it."""
+    return [date.replace(":", "") for date in like.dates]
+
+
+def _last(shape: tuple[int, ...], index: int) -> tuple[int | slice, ...]:
+    """The place of a member of this shape on the last axis."""
+    return (*[slice(None)] * (len(shape) - 2), index)
 
 
 def _series(folder: Path) -> list[Path]:
@@ -108,10 +167,10 @@ def _series(folder: Path) -> list[Path]:
         by_pattern[NUMBER.sub("#", file.name)].append(file)
     if not by_pattern:
         raise InputError("it holds no numbered PNG, JPEG or TIFF images, such as band_01.png.")
-    series = {pattern: files for pattern, files in by_pattern.items() if len(files) > 1}
-    if len(series := series or by_pattern) > 1:
-        raise InputError(f"it holds several series ({_some(list(series))}); keep one in it.")
-    [files] = series.values()
+    repeated = {pattern: files for pattern, files in by_pattern.items() if len(files) > 1}
+    if len(repeated := repeated or by_pattern) > 1:
+        raise InputError(f"it holds several series ({_some(list(repeated))}); keep one in it.")
+    [files] = repeated.values()
     return sorted(files, key=lambda file: [int(number) for number in NUMBER.findall(file.name)])
 
 
@@ -122,12 +181,15 @@ def _innermost(folder: Path) -> Path:
 
 
 def _images(folder: Path) -> list[Path]:
+    suffixes = [suffix for name in MEMBER_FORMATS for suffix in formats.FORMATS[name]]
+    return _with_suffix(folder, tuple(suffixes))
+
+
+def _with_suffix(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
     return [
         file
         for file in _entries(folder)
-        if formats.named_format(file) in MEMBER_FORMATS
-        and NUMBER.search(file.stem)
-        and not file.is_dir()
+        if file.suffix.lower() in suffixes and NUMBER.search(file.stem) and not file.is_dir()
     ]
 
 

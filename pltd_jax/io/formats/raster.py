@@ -34,9 +34,18 @@ class Raster:
     layout: Mapping[str, Any] = field(default_factory=dict)  # of use to that format's writer only
     axes: tuple[int, ...] | None = None  # the file's own axis behind each of the data's
 
+    @property
+    def dates(self) -> list[str]:
+        """The times as ISO text, with the hour only if one has it; none if they are no dates."""
+        if self.times is None or self.times.dtype.kind != "M" or np.isnat(self.times).any():
+            return []
+        are_days = (self.times == self.times.astype("datetime64[D]")).all()
+        return np.datetime_as_string(self.times, "D" if are_days else "s").tolist()
+
     def dropped(self, kept: Collection[str] = ()) -> list[str]:
         """A warning that lists what an output loses if it holds only `kept`, or no warning."""
-        names = [*present({"nodata": self.nodata, "wavelengths": self.wavelengths}), *self.metadata]
+        fields = {"nodata": self.nodata, "wavelengths": self.wavelengths}
+        names = [*present({**fields, "times": self.times is not None}), *self.metadata]
         lost = [name for name in names if name not in kept]
         return [f"the output drops: {', '.join(lost)}."] if lost else []
 

@@ -1,0 +1,123 @@
+"""Files on one grid as the frames of a series, which is read by windows."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pltd_jax.data.colour import band_count
+from pltd_jax.data.shapes import Image
+from pltd_jax.errors import InputError
+from pltd_jax.io import formats
+from pltd_jax.io.formats.checks import MOST_BYTES_BY_WINDOWS, check_size, spelled
+from pltd_jax.io.formats.dated_names import date_in
+from pltd_jax.io.formats.grid import grid_of
+from pltd_jax.io.formats.packing import Packing
+from pltd_jax.io.formats.raster import OnDisk, Raster, Selection, present
+
+SCALING = {"scales": 1.0, "offsets": 0.0, "scale_factor": 1.0, "add_offset": 0.0}
+
+
+class Member(NamedTuple):
+    """One file of a folder."""
+
+    name: str  # in an output folder
+    raster: Raster
+    place: tuple[int | slice, ...]  # among the bands and frames
+
+
+def read(frames: Sequence[Mapping[str, Path]], selection: Selection) -> Raster:
+    """Each frame is one file under any label, or one file for each band under that band's name."""
+    opened = [
+        {file: formats.open_file(file, selection) for file in frame.values()} for frame in frames
+    ]
+    _check_alike(opened)
+    rasters = list(opened[0].values())
+    first, is_split = rasters[0], len(rasters) > 1
+    bands = len(rasters) if is_split else band_count(first.data.shape)
+    shape, dtype = (*first.data.shape[:2], bands, len(frames)), first.data.dtype
+    check_size(shape, dtype, MOST_BYTES_BY_WINDOWS)
+    members = [
+        Member(formats.output_name(file), raster, (band if is_split else slice(None), index))
+        for index, frame in enumerate(opened)
+        for band, (file, raster) in enumerate(frame.items())
+    ]
+    # Where the files disagree on the value that marks a gap, each one's gaps are masked.
+    agree = len({str(member.raster.nodata) for member in members}) == 1
+
+    def read_window(window: tuple[slice, slice]) -> Image:
+        parts = [member.raster.data[window] for member in members]
+        if not agree:
+            parts = [_masked(part, m.raster) for part, m in zip(parts, members, strict=True)]
+        join = np.ma.dstack if any(map(np.ma.isMaskedArray, parts)) else np.dstack
+        return join(parts).reshape(*parts[0].shape[:2], len(frames), bands).swapaxes(2, 3)
+
+    dates = [date_in(next(iter(frame)).name) for frame in opened]
+    return Raster(
+        OnDisk(shape, dtype, read_window),
+        nodata=first.nodata if agree else None,
+        wavelengths=None if is_split else first.wavelengths,
+        alpha_band=first.alpha_band,
+        georeferenced=first.georeferenced,
+        times=np.array(dates, "datetime64[s]") if all(dates) else None,
+        metadata=_joined_metadata(rasters, list(frames[0])) if is_split else _shared(first),
+        format="folder",
+        layout={"members": members},
+    )
+
+
+def packing_of(raster: Raster) -> Packing:
+    return Packing(raster.data.dtype, () if raster.nodata is None else (raster.nodata,))
+
+
+def _masked(values: Image, raster: Raster) -> Image:
+    return np.ma.masked_array(values, ~packing_of(raster).valid(np.ma.getdata(values)))
+
+
+def _shared(first: Raster) -> dict[str, Any]:
+    """A NetCDF file's coordinates describe that file, and not the series."""
+    return {name: value for name, value in first.metadata.items() if name != "coordinates"}
+
+
+def _joined_metadata(bands: Sequence[Raster], names: list[str]) -> dict[str, Any]:
+    joined: dict[str, Any] = {"band names": names}
+    for name, usual in {**SCALING, "units": ""}.items():
+        values = [band.metadata.get(name, [usual])[0] for band in bands]
+        joined[name] = set(values) != {usual} and values
+    return {**_shared(bands[0]), **present(joined)}
+
+
+def _check_alike(frames: Sequence[Mapping[Path, Raster]]) -> None:
+    first_file, first = next(iter(frames[0].items()))
+    for frame in frames:
+        for (file, raster), (peer_file, peer) in zip(frame.items(), frames[0].items(), strict=True):
+            shape = raster.data.shape
+            if len(shape) > (2 if len(frame) > 1 else 3):
+                role = "band" if len(frame) > 1 else "frame"
+                raise InputError(f"{file.name} is {spelled(shape)}, which is more than one {role}.")
+            if _described(raster) != _described(first):
+                raise InputError(
+                    f"{file.name} is {_described(raster)}, but {first_file.name} is "
+                    f"{_described(first)}; a series needs one size, band count and type."
+                )
+            if not _on_one_grid(raster, first):
+                raise InputError(
+                    f"{file.name} is on another grid than {first_file.name}; "
+                    "bring them onto one, as with gdalwarp."
+                )
+            for name in SCALING:
+                if (own := raster.metadata.get(name)) != (usual := peer.metadata.get(name)):
+                    raise InputError(
+                        f"{file.name} has {name} {own}, but {peer_file.name} has {usual}, "
+                        "so their values cannot be compared; rescale them alike."
+                    )
+
+
+def _on_one_grid(raster: Raster, other: Raster) -> bool:
+    own, others = grid_of(raster), grid_of(other)
+    return own.matches(others, raster.data.shape) if own and others else own is others
+
+
+def _described(raster: Raster) -> str:
+    return f"{spelled(raster.data.shape)} {raster.data.dtype}"
