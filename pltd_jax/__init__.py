@@ -3,10 +3,11 @@
 import importlib
 from types import ModuleType
 
-from pltd_jax.api import restore, restore_many, tokens
+from pltd_jax.api import observed_from_qa, restore, restore_file, restore_many, tokens
 from pltd_jax.data.metrics import score
 from pltd_jax.data.patterns import draw_mask
 from pltd_jax.errors import InputError
+from pltd_jax.io.scenes.delivery import Written
 from pltd_jax.methods.optimizers import Optimizer
 from pltd_jax.run.cluster import Cluster
 from pltd_jax.run.jobs import Result
@@ -19,9 +20,12 @@ __all__ = [
     "InputError",
     "Optimizer",
     "Result",
+    "Written",
     "core",
     "draw_mask",
+    "observed_from_qa",
     "restore",
+    "restore_file",
     "restore_many",
     "run_sweep",
     "score",

@@ -1,20 +1,25 @@
-"""Arrays in, restored arrays out."""
+"""Arrays or files in, restored ones out."""
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from jaxtyping import Bool
 from numpy.typing import ArrayLike
 
 from feature_export.cache import Tokens
 from pltd_jax.data.observation import Observation
+from pltd_jax.data.quality import Quality, listed
 from pltd_jax.data.shapes import Image, whole
-from pltd_jax.errors import InputError
+from pltd_jax.errors import InputError, require, require_known
 from pltd_jax.io.scenes.arrays import scene_of
-from pltd_jax.io.scenes.axes import AxisOrder
+from pltd_jax.io.scenes.axes import AxisOrder, doubt_about
+from pltd_jax.io.scenes.delivery import CHECKPOINT_SECONDS, Delivery, Written, fitted
+from pltd_jax.io.scenes.files import outputs_for
+from pltd_jax.io.scenes.options import File, Options, path_of
 from pltd_jax.io.scenes.repair import Choices, Repair, repaired
 from pltd_jax.io.scenes.store import TileStore
 from pltd_jax.run.checkpoints import Checkpoints
@@ -162,6 +167,67 @@ def restore_many(
         results[repair] = repair.failure or _result(repair, orders[repair])
         repair.store.discard()
     return [results[repair] for repair in repairs]
+
+
+def restore_file(input: File | Sequence[File], output: File, **options: Any) -> Written:
+    """Does what `pltd restore` does, for one scene or series.
+
+    Args:
+        input: a file or folder, or a list of files that are the dates of one series.
+        output: its suffix chooses the format; with none, it is a folder.
+        **options: named as the flags that `pltd restore --help` lists. A flag's list is a Python
+            list, `--set` is the mapping `settings`, and `times` may also be as in `restore`.
+
+    Raises:
+        InputError: for bad files or options, before any fit. A fit that diverges raises nothing:
+            its result has that status, and nothing is written.
+    """
+    for name in options:
+        require_known("option", name, (field.name for field in fields(Options)))
+    inputs = [path_of(file) for file in listed(input)]
+    require(inputs, "the list of files to restore is empty.")
+    chosen = Options(**{"series": len(inputs) > 1, **options})
+    require(chosen.series or len(inputs) == 1, "several files are a series; restore others singly.")
+    outputs = outputs_for(inputs, output, chosen.series)
+    delivery = Delivery(inputs, outputs[0], chosen, inputs, outputs)
+    for warning in filter(None, (delivery.repair.scene.warning(), *delivery.warnings)):
+        warnings.warn(warning, stacklevel=2)
+    [written] = (each.write() for each in fitted([delivery], chosen, CHECKPOINT_SECONDS))
+    return written
+
+
+def observed_from_qa(
+    qa: ArrayLike,
+    product: str | None = None,
+    classes: str | Sequence[str] = (),
+    *,
+    bits: int | Sequence[int] = (),
+    values: int | Sequence[int] = (),
+    grow: int = 0,
+    band_axis: int | None = None,
+    time_axis: int | None = None,
+) -> Bool[np.ndarray, "*shape"]:
+    """The `observed` of `restore`, from a band of quality flags: True where an entry is usable.
+
+    Args:
+        qa: height x width [x time], of whole numbers. NaN and masked entries are gaps.
+        product: `landsat` for Collection 2's QA_PIXEL, or `sentinel2` for SCL. Its `fill` or
+            `no_data` is always a gap.
+        classes: those that are gaps, by name. With no classes, bits or values: clouds, cirrus,
+            their shadows, and SCL's `saturated`.
+        bits: further gaps, wherever one of these bits is set; counted from 0.
+        values: further gaps, wherever the QA equals one of these.
+        grow: the pixels by which those gaps are widened, within each date.
+        band_axis: as in `restore`, so that `grow` finds the height and the width.
+        time_axis: likewise.
+    """
+    quality = Quality.of(product, classes, bits, values)
+    given: np.ndarray = np.ma.asarray(qa)
+    require(given.size and given.ndim >= 2, f"the QA has shape {given.shape}; it must be an image.")
+    order = AxisOrder.of(given.shape, band_axis, time_axis)
+    if grow and band_axis is time_axis is None and (doubt := doubt_about(given.shape)):
+        warnings.warn(doubt, stacklevel=2)
+    return order.as_given(quality.flagged(order.arranged(given)).observed(grow))
 
 
 def tokens(

@@ -68,7 +68,7 @@ def test_help_and_bad_flags_load_nothing_slow(arguments):
     script = f"import sys, pltd_jax.cli as cli; cli.main({arguments}); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split("\n")[-2]
     assert "pltd_jax.cli" in loaded.split()
-    assert not {"jax", "torch", "scipy", "rasterio", "matplotlib"} & set(loaded.split())
+    assert not {"jax", "torch", "scipy", "rasterio", "matplotlib", "xarray"} & set(loaded.split())
 
 
 def test_a_job_is_planned_without_jax():

@@ -11,7 +11,8 @@ from absl import flags
 
 from pltd_jax.cli import restore, sweep
 from pltd_jax.errors import InputError, require
-from pltd_jax.io.scenes.files import open_scene
+from pltd_jax.io.scenes.files import grouped
+from pltd_jax.io.scenes.opening import open_scene
 from pltd_jax.io.scenes.repair import Repair
 from pltd_jax.io.scenes.store import TileStore
 from pltd_jax.run.execute import export_features
@@ -29,8 +30,9 @@ def run(values: flags.FlagValues, inputs: list[Path]) -> int:
     for _, name, _, _ in (flag for flag in FLAGS if flag not in own):
         require(not values[name].present, f"--{name} is not a flag of pltd {command}.")
     if inputs:
-        choices, damage = restore.choices_from(values), restore.damage_from(values)
-        repairs = (Repair(open_scene(path, damage)[0], choices, TileStore()) for path in inputs)
+        options = restore.options_from(values)
+        scenes = (open_scene(paths, options).scene for paths in grouped(inputs, options.series))
+        repairs = (Repair(scene, options.choices, TileStore()) for scene in scenes)
         jobs = [job for repair in repairs for job in repair.jobs]
     else:
         jobs = list(Plan(sweep.grid_from(values)).jobs)

@@ -1,19 +1,18 @@
 """usage: pltd restore INPUT... --output=PATH [--missing=MASK | --observed=MASK]
 
 Repairs files. NaN and a file's declared nodata are gaps without any flag.
-A mask is height x width, or the data's full shape.
+A mask is height x width, height x width x time, or the data's full shape.
 """
 
+import dataclasses
 import functools
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 from absl import flags
 
-from feature_export.atomic import drafted
 from pltd_jax.cli import shared_flags
 from pltd_jax.cli.parsing import say
 from pltd_jax.cli.shared_flags import (
@@ -26,22 +25,22 @@ from pltd_jax.cli.shared_flags import (
     numbers,
     optional_path,
 )
+from pltd_jax.data.quality import PRODUCTS, USUAL_CLASSES
 from pltd_jax.errors import InputError
-from pltd_jax.io import formats
-from pltd_jax.io.formats import error_map
-from pltd_jax.io.formats.raster import Raster
-from pltd_jax.io.preview import encode_png
-from pltd_jax.io.scenes.files import Damage, before_and_after, check_destination, open_scene
-from pltd_jax.io.scenes.repair import Choices, Repair, repaired
-from pltd_jax.io.scenes.store import TileStore
+from pltd_jax.io.scenes.delivery import CHECKPOINT_SECONDS, Delivery, Written, fitted
+from pltd_jax.io.scenes.files import grouped, outputs_for
+from pltd_jax.io.scenes.options import COLLARS, NEVER_OBSERVED, Options
 from pltd_jax.methods import METHODS, PRESETS
 from pltd_jax.methods.optimizers import OPTIMIZERS
-from pltd_jax.run.checkpoints import Checkpoints
-from pltd_jax.run.jobs import SHARED_SETTINGS
 
-CHECKPOINT_SECONDS = 120
 _METHODS = "\n".join(f"{name}: {advice}" for name, (_, advice) in METHODS.items())
-_COLLAR = functools.partial(flags.DEFINE_enum, enum_values=["auto", "keep", "fill"])
+_CLASSES = "\n".join(
+    f"{product}: {', '.join(classes)}. Default: {', '.join(USUAL_CLASSES[product])}."
+    for product, classes in PRODUCTS.items()
+)
+_COLLAR = functools.partial(flags.DEFINE_enum, enum_values=COLLARS)
+_NEVER_OBSERVED = functools.partial(flags.DEFINE_enum, enum_values=NEVER_OBSERVED)
+_PIXELS = functools.partial(INTEGER, lower_bound=0)
 FLAGS: list[Flag] = [
     (STRING, "output", None, "Its suffix chooses the format. With several inputs, a folder."),
     (STRING, "missing", None, "A mask that is nonzero where entries are to be filled."),
@@ -58,117 +57,78 @@ FLAGS: list[Flag] = [
     (INTEGER, "seed", 0, "Of the fit's starting values."),
     (INTEGER, "tile_size", None, "The longest side fitted in one piece."),
     (BOOL, "preview", False, "Also write OUTPUT.preview.png: before and after."),
-    (BOOL, "uncertainty", False, "With best: also write each entry's error bar."),
+    (BOOL, "uncertainty", False, "Also write OUTPUT.uncertainty: each entry's standard error."),
+    (BOOL, "filled", False, "Also write OUTPUT.filled: 1 where an entry was filled."),
     (BOOL, "denoise", False, "With best: estimate the observed entries too."),
     (_COLLAR, "collar", "auto", "The empty area round a scene. auto keeps it in a mapped scene."),
+    (STRING, "outside_variable", None, "That mask as a variable of the input, or of --outside."),
+    (LIST, "outside_values", [], "The values of that mask that mean outside. Default: nonzero."),
+    (_NEVER_OBSERVED, "never_observed", "fill", "Or keep: pixels with no observed entry, as land."),
+    (BOOL, "series", False, "The inputs are the dates of one series, not separate scenes."),
+    (STRING, "times", None, "Dates with commas, or a file with one a line. Default: the input's."),
+    (flags.DEFINE_multi_string, "reference", [], "Another image of the place. May be repeated."),
+    (STRING, "qa", None, "A file or folder of quality flags, which mark the gaps."),
+    (INTEGER, "qa_band", None, "The flags are this band of the input, or of --qa; from 1."),
+    (STRING, "qa_variable", None, "The flags are this variable of the input, or of --qa."),
+    (STRING, "qa_type", None, "landsat for Collection 2's QA_PIXEL, or sentinel2 for SCL."),
+    (LIST, "qa_classes", [], f"The classes that are gaps.\n{_CLASSES}"),
+    (LIST, "qa_bits", [], "Bits that mark gaps, counted from 0."),
+    (LIST, "qa_values", [], "Values that mark gaps."),
+    (_PIXELS, "grow", 0, "Pixels by which the gaps of a QA, --missing or --observed are widened."),
     *shared_flags.SELECTION,
+    (INTEGER, "time_axis", None, "An array's axis of time, counted from 0. Default: the last."),
     *shared_flags.FITTING,
 ]
 
 
-class Delivery(NamedTuple):
-    source: Path
-    raster: Raster
-    output: Path
-    preview: Path | None
-    uncertainty: Path | None
-
-
 def run(values: flags.FlagValues, inputs: list[Path]) -> int:
-    choices, damage = choices_from(values), damage_from(values)
+    options = options_from(values)
     if not inputs or not values.output:
         raise InputError("give a file to repair and where to put it: pltd restore IN --output=OUT.")
-    tasks: dict[Repair, Delivery] = {}
-    outputs = _outputs(inputs, values.output)
-    for source, output in zip(inputs, outputs, strict=True):
-        with _skipping_if_bad(source):
-            scene, raster = open_scene(source, damage)
-            preview = _preview_of(output, outputs) if values.preview else None
-            uncertainty = error_map.path_beside(output) if values.uncertainty else None
-            if uncertainty in outputs:
-                raise InputError(f"its error map would replace the output {uncertainty}.")
-            for path in filter(None, (output, preview, uncertainty)):
-                check_destination(path, [*inputs, *damage.masks])
-            warnings = formats.check_writable(output, raster)
-            store = TileStore(output.with_name(f".{output.name}.tiles"))
-            repair = Repair(scene, choices, store)
-            if uncertainty:
-                like = error_map.raster_for(uncertainty, repair.error_mosaic(), raster)
-                formats.check_writable(uncertainty, like)
-            for remark in (*repair.remarks(), *warnings):
-                say(f"{source}: {remark}")
-            tasks[repair] = Delivery(source, raster, output, preview, uncertainty)
-    folder, handled = outputs[0].with_name(f".{outputs[0].name}.checkpoints"), 0
-    running = Checkpoints(folder, CHECKPOINT_SECONDS), values.batch_size, values.progress
-    for repair in repaired(list(tasks), values.cache_dir, *running):
-        with _skipping_if_bad(tasks[repair].source):
-            _deliver(repair, tasks[repair])
-            handled += 1
-    if handled:
-        shutil.rmtree(folder, ignore_errors=True)
-    return 2 if handled < len(inputs) else int(any(repair.failure for repair in tasks))
+    scenes = grouped(inputs, options.series)
+    outputs = outputs_for(inputs, values.output, options.series)
+    names: dict[Delivery, str] = {}
+    for paths, output in zip(scenes, outputs, strict=True):
+        name = str(paths[0]) + (f" and {len(paths) - 1} more" if paths[1:] else "")
+        with _skipping_if_bad(name):
+            delivery = Delivery(paths, output, options, inputs, outputs)
+            for remark in delivery.remarks:
+                say(f"{name}: {remark}")
+            names[delivery] = name
+    statuses = []
+    for delivery in fitted(list(names), options, CHECKPOINT_SECONDS):
+        with _skipping_if_bad(names[delivery]):
+            _report(names[delivery], written := delivery.write())
+            statuses.append(written.status)
+    return 2 if len(statuses) < len(scenes) else int("diverged" in statuses)
 
 
-def choices_from(values: flags.FlagValues) -> Choices:
-    settings = {name: values[name].value for name in SHARED_SETTINGS}
-    settings |= {"guide_bands": values.guide_bands or None, **shared_flags.assignments(values)}
-    wishes = values.denoise, values.uncertainty
-    return Choices(values.method, values.preset, settings, values.seed, values.tile_size, *wishes)
-
-
-def damage_from(values: flags.FlagValues) -> Damage:
-    return Damage(
-        missing=optional_path(values.missing),
-        observed=optional_path(values.observed),
-        outside=optional_path(values.outside),
-        nodata=values.nodata,
-        collar=values.collar,
-        kept_bands=numbers("keep_bands", values.keep_bands, int),
-        selection=shared_flags.selection(values),
-    )
-
-
-def _outputs(inputs: list[Path], output: str) -> list[Path]:
-    path = Path(output).expanduser()
-    path = path.resolve() if path.name in ("", "..") else path  # its name is needed
-    if len(inputs) == 1:
-        into_folder = (path.is_dir() or output.endswith(("/", "\\"))) and not inputs[0].is_dir()
-        if not into_folder:
-            return [path]
-    elif path.is_file() or (path.suffix and not path.is_dir()):
-        raise InputError(f"with several inputs, --output must be a folder, not {path}.")
-    outputs = [path / formats.output_name(source) for source in inputs]
-    if len(set(outputs)) < len(outputs):
-        raise InputError("two inputs have the same name, so one output would replace the other.")
-    return outputs
-
-
-def _preview_of(output: Path, outputs: list[Path]) -> Path:
-    namesakes = any(other.stem == output.stem and other != output for other in outputs)
-    return output.with_name(f"{output.name if namesakes else output.stem}.preview.png")
+def options_from(values: flags.FlagValues) -> Options:
+    names = (field.name for field in dataclasses.fields(Options))
+    given: dict[str, Any] = {name: values[name].value for name in names if name != "settings"}
+    for name in ("missing", "observed", "outside", "qa"):
+        given[name] = optional_path(given[name])
+    for name in ("keep_bands", "qa_bits", "qa_values"):
+        given[name] = numbers(name, given[name], int)
+    given["outside_values"] = numbers("outside_values", values.outside_values, float)
+    given["reference"] = [optional_path(text) for text in values.reference]
+    given["guide_bands"] = values.guide_bands or None
+    return Options(**given, settings=shared_flags.assignments(values))
 
 
 @contextmanager
-def _skipping_if_bad(source: Path) -> Iterator[None]:
+def _skipping_if_bad(name: str) -> Iterator[None]:
     """One bad file does not cost the others."""
     try:
         yield
     except InputError as error:
-        say(f"pltd: {error}" if str(source) in str(error) else f"pltd: {source}: {error}")
+        say(f"pltd: {error}" if name in str(error) else f"pltd: {name}: {error}")
 
 
-def _deliver(repair: Repair, task: Delivery) -> None:
-    if repair.failure:
-        say(f"pltd: {task.source}: the fit diverged, so nothing is written. Lower --learning_rate.")
+def _report(name: str, written: Written) -> None:
+    if written.status == "diverged":
+        say(f"pltd: {name}: the fit diverged, so nothing is written. Lower --learning_rate.")
         return
-    formats.write(task.output, repair.mosaic(), task.raster)
-    if task.preview:
-        with drafted(task.preview) as draft:
-            draft.write_bytes(encode_png(before_and_after(repair.scene, repair.mosaic())))
-    if task.uncertainty:
-        like = error_map.raster_for(task.uncertainty, repair.error_mosaic(), task.raster)
-        formats.write(task.uncertainty, like.data, like)
-    if error := repair.error():
-        say(f"{task.source}: estimated error on the gaps: {error}.")
-    repair.store.discard()
-    print(task.output, flush=True)
+    if written.error:
+        say(f"{name}: estimated error on the gaps: {written.error}.")
+    print(written.output, flush=True)

@@ -17,7 +17,7 @@ LIST, STRING = flags.DEFINE_list, flags.DEFINE_string
 COUNT = functools.partial(INTEGER, lower_bound=1)
 
 SELECTION: list[Flag] = [
-    (STRING, "variable", None, "Which array of a MAT or NPZ file."),
+    (STRING, "variable", None, "Which array of a NetCDF, Zarr, MAT or NPZ file."),
     (INTEGER, "band_axis", None, "An array's axis of bands, counted from 0. Default: the third."),
 ]
 _SET = "FIELD=VALUE: a field of the method's config, or optimizer.ARGUMENT. FIELD=A,B is swept."

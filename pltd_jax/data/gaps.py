@@ -55,6 +55,11 @@ def spread(shape: tuple[int, ...], marked: ImageMask) -> ImageMask:
     )
 
 
+def compact(mask: ImageMask) -> ImageMask:
+    """One layer of each axis that a mask was spread over, so that work on it stays small."""
+    return mask[:, :, *(slice(None if stride else 1) for stride in mask.strides[2:])]
+
+
 def holds_nodata(data: Image, nodata: Sequence[float]) -> ImageMask:
     """Where the data equals a `nodata` value, compared at the data's own precision."""
     found = np.zeros(data.shape, bool)

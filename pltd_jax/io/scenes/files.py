@@ -1,74 +1,60 @@
-"""A scene from files, and the checks that keep its output from harming them."""
+"""Where outputs go, the checks that keep them from harming inputs, and what goes beside them."""
 
+import os
 import tempfile
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
 from feature_export.atomic import DRAFT_PREFIX
-from pltd_jax.data.gaps import holds_data, mask_for
-from pltd_jax.data.shapes import ImageMask, Windowed
+from pltd_jax.data.gaps import holds_data
+from pltd_jax.data.shapes import Image, ImageMask, Windowed
 from pltd_jax.errors import InputError
 from pltd_jax.io import formats, preview
-from pltd_jax.io.formats.raster import Raster, Selection
-from pltd_jax.io.scenes.collar import beyond_footprint, looks_like_collar, pixels_with_data
+from pltd_jax.io.formats.raster import OnDisk
+from pltd_jax.io.scenes.options import File, path_of
 from pltd_jax.io.scenes.scene import Scene
 
 
-@dataclass(frozen=True)
-class Damage:
-    """What the user says of the gaps, beyond what the file itself declares."""
-
-    missing: Path | None = None
-    observed: Path | None = None
-    outside: Path | None = None
-    nodata: float | None = None
-    collar: Literal["auto", "keep", "fill"] = "auto"
-    kept_bands: tuple[int, ...] = ()
-    selection: Selection = field(default_factory=Selection)
-
-    def __post_init__(self) -> None:
-        if self.missing and self.observed:
-            raise InputError("give --missing or --observed, not both.")
-
-    @property
-    def masks(self) -> list[Path]:
-        return [path for path in (self.missing, self.observed, self.outside) if path]
+def grouped(inputs: Sequence[Path], series: bool) -> list[list[Path]]:
+    """The files of each scene."""
+    return [list(inputs)] if series else [[path] for path in inputs]
 
 
-def open_scene(path: Path, damage: Damage) -> tuple[Scene, Raster]:
-    raster = formats.read(path, damage.selection)
-    shape = raster.data.shape
+def outputs_for(inputs: Sequence[Path], output: File, series: bool) -> list[Path]:
+    """One for each scene."""
+    path = path_of(output)
+    path = path.resolve() if path.name in ("", "..") else path  # its name is needed
+    if series:
+        return [path]
+    if len(inputs) == 1:
+        names_folder = path.is_dir() or os.fspath(output).endswith(("/", "\\"))
+        if not names_folder or inputs[0].is_dir():
+            return [path]
+    elif path.is_file() or (path.suffix and not path.is_dir()):
+        raise InputError(f"with several inputs, --output must be a folder, not {path}.")
+    outputs = [path / formats.output_name(source) for source in inputs]
+    if len(set(outputs)) < len(outputs):
+        raise InputError("two inputs have the same name, so one output would replace the other.")
+    return outputs
 
-    def mask(mask_path: Path | None) -> ImageMask | None:
-        if mask_path is None:
-            return None
-        return mask_for(shape, formats.read_mask(mask_path, damage.selection))
 
-    alpha = () if raster.alpha_band is None else (raster.alpha_band,)
-    missing = mask(damage.missing)
-    scene = Scene(
-        raster.data,
-        observed=mask(damage.observed) if missing is None else ~missing,
-        outside=mask(damage.outside),
-        nodata=tuple(value for value in (raster.nodata, damage.nodata) if value is not None),
-        kept_bands=tuple(sorted({*damage.kept_bands, *alpha})),
-        wavelengths=raster.wavelengths,
-        volume=raster.volume,
-    )
-    mapped = raster.georeferenced or raster.nodata is not None
-    if damage.collar == "keep" or (damage.collar == "auto" and mapped and not damage.outside):
-        has_data = pixels_with_data(scene.data, scene.nodata, scene.active_bands)
-        beyond = beyond_footprint(has_data)
-        if damage.collar == "keep" or looks_like_collar(beyond, has_data):
-            collar = mask_for(shape, beyond)
-            scene = replace(
-                scene, outside=collar if scene.outside is None else collar | scene.outside
-            )
-    return scene, raster
+def preview_of(output: Path, outputs: Sequence[Path]) -> Path:
+    namesakes = any(other.stem == output.stem and other != output for other in outputs)
+    return output.with_name(f"{output.name if namesakes else output.stem}.preview.png")
+
+
+def filled_layer(scene: Scene) -> Windowed:
+    """Shaped like the data: 1 at the entries that are filled, and 0 at all others."""
+
+    def read(area: tuple[slice, slice]) -> Image:
+        gaps = scene.patch(area).gaps
+        marks = np.zeros((*gaps.shape[:2], *scene.data.shape[2:]), np.uint8)
+        marks[np.s_[:, :, scene.active_bands] if scene.kept_bands else ...] = gaps
+        return marks
+
+    return OnDisk(scene.data.shape, np.dtype(np.uint8), read)
 
 
 def check_destination(path: Path, protected: Iterable[Path]) -> None:
@@ -87,9 +73,10 @@ def check_destination(path: Path, protected: Iterable[Path]) -> None:
 
 
 def before_and_after(scene: Scene, restored: Windowed) -> preview.Picture:
-    """The scene with its gaps in black, beside its repair. Of a volume, the middle slice."""
+    """The scene with its gaps in black, beside its repair. Of slices or dates, the middle."""
     active = scene.active_bands
-    bands = [active[len(active) // 2 if scene.volume else band - 1] + 1 for band in scene.rgb]
+    is_stack = scene.volume or (scene.times is not None and len(scene.shape) == 3)
+    bands = [active[len(active) // 2 if is_stack else band - 1] + 1 for band in scene.rgb]
 
     def shown(image: Windowed, observed: ImageMask | None = None) -> preview.Colours:
         small = preview.thinned(image)

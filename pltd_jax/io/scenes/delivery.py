@@ -1,0 +1,101 @@
+"""From an input to its files: all checked before the fit, and written after it."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from feature_export.atomic import drafted
+from pltd_jax.data.uncertainty import ErrorEstimate
+from pltd_jax.errors import require
+from pltd_jax.io import formats
+from pltd_jax.io.formats import error_map
+from pltd_jax.io.formats.raster import Raster
+from pltd_jax.io.preview import encode_png
+from pltd_jax.io.scenes.files import before_and_after, check_destination, filled_layer, preview_of
+from pltd_jax.io.scenes.opening import open_scene
+from pltd_jax.io.scenes.options import Options
+from pltd_jax.io.scenes.repair import Repair, repaired
+from pltd_jax.io.scenes.store import TileStore
+from pltd_jax.run.checkpoints import Checkpoints
+
+CHECKPOINT_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Written:
+    """What became of one input. A path is None unless that file was written."""
+
+    status: Literal["ok", "diverged"]
+    gaps: int  # how many entries were to be filled
+    remarks: tuple[str, ...]  # what the command says before the fit
+    output: Path | None = None
+    filled: Path | None = None
+    uncertainty: Path | None = None
+    preview: Path | None = None
+    error: ErrorEstimate | None = None  # what the fit expects of itself on the gaps
+
+
+class Delivery:
+    """`inputs` and `outputs` are those of the whole run, none of which may be harmed."""
+
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        output: Path,
+        options: Options,
+        inputs: Sequence[Path],
+        outputs: Sequence[Path],
+    ) -> None:
+        scene, self._raster, remarks = open_scene(paths, options)
+        self.output = output
+        self._preview = preview_of(output, outputs) if options.preview else None
+        wanted = (name for name in ("uncertainty", "filled") if getattr(options, name))
+        self._beside = {name: error_map.path_beside(output, name) for name in wanted}
+        for name, path in self._beside.items():
+            require(path not in outputs, f"its {name} layer would replace the output {path}.")
+        for path in filter(None, (output, self._preview, *self._beside.values())):
+            check_destination(path, [*inputs, *options.files])
+        self.warnings = formats.check_writable(output, self._raster)
+        store = TileStore(output.with_name(f".{output.name}.tiles"))
+        self.repair = Repair(scene, options.choices, store)
+        for path, layer in self._layers():
+            formats.check_writable(path, layer)
+        self.remarks = (*self.repair.remarks(), *remarks, *self.warnings)
+
+    def write(self) -> Written:
+        repair, gaps = self.repair, self.repair.scene.census.gaps
+        if repair.failure:
+            return Written("diverged", gaps, self.remarks)
+        formats.write(self.output, repair.mosaic(), self._raster)
+        if self._preview:
+            with drafted(self._preview) as draft:
+                draft.write_bytes(encode_png(before_and_after(repair.scene, repair.mosaic())))
+        for path, layer in self._layers():
+            formats.write(path, layer.data, layer)
+        beside = self._beside.get("filled"), self._beside.get("uncertainty"), self._preview
+        written = Written("ok", gaps, self.remarks, self.output, *beside, repair.error())
+        repair.store.discard()
+        return written
+
+    def _layers(self) -> Iterator[tuple[Path, Raster]]:
+        if path := self._beside.get("uncertainty"):
+            yield path, error_map.raster_for(path, self.repair.error_mosaic(), self._raster)
+        if path := self._beside.get("filled"):
+            marks = filled_layer(self.repair.scene)
+            yield path, error_map.raster_for(path, marks, self._raster, in_units=False)
+
+
+def fitted(
+    deliveries: Sequence[Delivery], options: Options, checkpoint_seconds: float
+) -> Iterator[Delivery]:
+    """Each as soon as it can be written. The checkpoints go once all have been."""
+    if not deliveries:
+        return
+    owner, first = {each.repair: each for each in deliveries}, deliveries[0].output
+    folder = first.with_name(f".{first.name}.checkpoints")
+    running = Checkpoints(folder, checkpoint_seconds), options.batch_size, options.progress
+    for repair in repaired(list(owner), options.cache_dir, *running):
+        yield owner[repair]
+    shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,189 @@
+"""A scene from files: its gaps, what is left alone, its dates and its references."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from pltd_jax.data.colour import band_count
+from pltd_jax.data.gaps import compact, mask_for, spread
+from pltd_jax.data.quality import Flagged, grown, listed
+from pltd_jax.data.shapes import ImageMask, strips
+from pltd_jax.data.times import days_for
+from pltd_jax.errors import InputError, require
+from pltd_jax.io.formats.raster import Raster
+from pltd_jax.io.scenes.collar import Plane, beyond_footprint, looks_like_collar, pixels_with_data
+from pltd_jax.io.scenes.options import Options, path_of
+from pltd_jax.io.scenes.qa import flagged_beside, flagged_in
+from pltd_jax.io.scenes.regrid import on_grid
+from pltd_jax.io.scenes.scene import Scene
+from pltd_jax.io.scenes.source import Source
+
+
+class Opened(NamedTuple):
+    scene: Scene
+    raster: Raster
+    remarks: list[str]
+
+
+def open_scene(paths: Sequence[Path], options: Options) -> Opened:
+    """Of one path, or of the several of a series."""
+    source = Source(paths, options)
+    raster, shape = source.raster, source.raster.data.shape
+    own_qa_band = None if options.qa or options.qa_variable else options.qa_band
+    days = _days(raster, options)
+    flagged = _flagged(source, options, days)
+    scene = replace(
+        _plain_scene(raster, options, *listed(options.keep_bands), *listed(own_qa_band)),
+        observed=_observed(source, options, flagged),
+        outside=_outside(source, options),
+        times=days,
+    )
+    cause = f"with times, the third axis of {shape} is time, so it has no band to keep."
+    require(not (days and len(shape) == 3 and scene.kept_bands), cause)
+    scene, remarks = _without(scene, _collar(scene, raster, options, flagged)), []
+    if options.never_observed == "keep":
+        scene = _without(scene, _never_observed(scene))
+    elif days and (count := int(_never_observed(scene).sum())):
+        remarks.append(
+            f"{count:,} pixels are observed at no date, and are filled from their neighbours. If "
+            "they are land, give --never_observed=keep, --outside or --outside_variable."
+        )
+    references = []
+    for path in options.references:
+        with _about(f"reference {path}"):
+            reference, remark = _reference(source, path, options, own_qa_band)
+        references.append(reference)
+        remarks.append(f"reference {path}: {remark}.")
+    return Opened(replace(scene, references=tuple(references)), raster, remarks)
+
+
+def _plain_scene(raster: Raster, options: Options, *kept_bands: int) -> Scene:
+    return Scene(
+        raster.data,
+        nodata=tuple(value for value in (raster.nodata, options.nodata) if value is not None),
+        kept_bands=tuple(sorted({*kept_bands, *listed(raster.alpha_band)})),
+        wavelengths=raster.wavelengths,
+        volume=raster.volume,
+    )
+
+
+def _days(raster: Raster, options: Options) -> tuple[float, ...] | None:
+    shape = raster.data.shape
+    times = raster.times if options.days is None else options.days
+    if times is None and options.time_axis is not None and len(shape) == 3:
+        times = tuple(range(shape[2]))  # without times, a third axis would be taken for bands
+    return None if times is None else days_for(shape, times)
+
+
+def _flagged(source: Source, options: Options, days: tuple[float, ...] | None) -> Flagged | None:
+    image, quality = source.raster, options.quality
+    if quality is None:
+        return None
+    if not (options.qa or options.qa_variable):
+        return flagged_in(image, quality, options.qa_band)
+    qa = source.qa(path_of(options.qa) if options.qa else None, options.qa_variable)
+    # A QA is dated as its image is, whatever --times says.
+    days = days if image.times is None else days_for(image.data.shape, image.times)
+    with _about(f"QA {options.qa or options.qa_variable}"):
+        return flagged_beside(qa, quality, options.qa_band, image, days)
+
+
+def _observed(source: Source, options: Options, flagged: Flagged | None) -> ImageMask | None:
+    shape, masks = source.raster.data.shape, []
+    if file := options.missing or options.observed:
+        marked = compact(mask_for(shape, source.mask(path_of(file))))
+        masks.append(~grown(marked if options.missing else ~marked, options.grow))
+    if flagged:
+        masks.append(compact(spread(shape, flagged.observed(options.grow))))
+    return np.broadcast_to(masks[0] & masks[-1], shape) if masks else None
+
+
+def _outside(source: Source, options: Options) -> ImageMask | None:
+    if not options.names_outside:
+        return None
+    path = path_of(options.outside) if options.outside else None
+    mask, values = source.mask(path, options.outside_variable), listed(options.outside_values)
+    with _about(f"outside mask {path or options.outside_variable}"):
+        return mask_for(source.raster.data.shape, np.isin(mask, values) if values else mask)
+
+
+def _collar(
+    scene: Scene, raster: Raster, options: Options, flagged: Flagged | None
+) -> Plane | None:
+    """Of a series, where no date has data. What lies under a cloud is data."""
+    mapped = raster.georeferenced or raster.nodata is not None or options.qa_type
+    guessed = options.collar == "auto" and mapped and not options.names_outside
+    if not (guessed or options.collar == "keep"):
+        return None
+    has_data = pixels_with_data(scene.data, scene.nodata, scene.active_bands)
+    if flagged:
+        has_data &= _anywhere(~flagged.absent)
+    beyond = beyond_footprint(has_data)
+    return beyond if not guessed or looks_like_collar(beyond, has_data) else None
+
+
+def _never_observed(scene: Scene) -> Plane:
+    """The pixels that are to be filled, and have no observed entry."""
+    patches = map(scene.patch, strips(scene.shape))
+    return np.concatenate([_anywhere(patch.gaps) & ~_anywhere(patch.known) for patch in patches])
+
+
+def _without(scene: Scene, pixels: Plane | None) -> Scene:
+    if pixels is None:
+        return scene
+    shape = scene.data.shape
+    outside = compact(spread(shape, pixels))
+    if scene.outside is not None:
+        outside = outside | compact(scene.outside)
+    return replace(scene, outside=np.broadcast_to(outside, shape))
+
+
+def _reference(
+    source: Source, path: Path, options: Options, qa_band: int | None
+) -> tuple[Scene, str]:
+    """On the input's grid, with a remark on how it is read."""
+    raster, image = source.reference(path), source.raster
+    scene, notes = _plain_scene(raster, options), []
+    if options.quality and qa_band and _same_bands(raster, image):
+        try:
+            observed = flagged_in(raster, options.quality, qa_band).observed(options.grow)
+        except InputError:
+            notes.append(f"its band {qa_band} is no such QA, so its clouds are not masked")
+        else:
+            scene = _plain_scene(raster, options, qa_band)
+            scene = replace(scene, observed=spread(raster.data.shape, observed))
+            notes.append(f"its band {qa_band} is read as QA")
+    elif options.quality:
+        notes.append("the QA does not apply to it, so its clouds are not masked")
+    aligned = on_grid(scene, raster, image)
+    if aligned is not scene:
+        notes.append("it is resampled onto the input's grid")
+    try:
+        share = 1 - aligned.share_to_fill
+    except InputError as error:
+        if error.__cause__:  # the file could not be read
+            raise
+        raise InputError("it has no observed entry over the input.") from None
+    return aligned, "; ".join([f"{share:.0%} is observed", *notes])
+
+
+def _same_bands(first: Raster, second: Raster) -> bool:
+    names = [raster.metadata.get("band names") for raster in (first, second)]
+    same_count = band_count(first.data.shape) == band_count(second.data.shape)
+    return same_count and (None in names or names[0] == names[1])
+
+
+def _anywhere(mask: ImageMask) -> Plane:
+    return np.asarray(mask.any(axis=tuple(range(2, mask.ndim))))
+
+
+@contextmanager
+def _about(subject: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{subject}: {error}") from error

@@ -1,0 +1,137 @@
+"""All that a user can say about repairing a file, named as the command's flags are."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from pltd_jax.data.quality import Quality, listed
+from pltd_jax.data.times import days_of
+from pltd_jax.errors import require, require_known
+from pltd_jax.io.scenes.dates import read_days, typed_days
+from pltd_jax.io.scenes.repair import Choices
+from pltd_jax.run.jobs import SHARED_SETTINGS
+
+File = str | os.PathLike[str]
+
+COLLARS, NEVER_OBSERVED = ("auto", "keep", "fill"), ("fill", "keep")
+
+
+@dataclass(frozen=True, eq=False)
+class Options:
+    """Checked as far as that can be without the input."""
+
+    # How the input is read
+    series: bool = False
+    variable: str | None = None
+    band_axis: int | None = None
+    time_axis: int | None = None
+    times: Any = None
+    reference: File | Sequence[File] = ()
+    # Which entries are filled
+    missing: File | None = None
+    observed: File | None = None
+    nodata: float | None = None
+    qa: File | None = None
+    qa_band: int | None = None
+    qa_variable: str | None = None
+    qa_type: str | None = None
+    qa_classes: Sequence[str] = ()
+    qa_bits: Sequence[int] = ()
+    qa_values: Sequence[int] = ()
+    grow: int = 0
+    # Which are left alone
+    outside: File | None = None
+    outside_variable: str | None = None
+    outside_values: Sequence[float] = ()
+    collar: Literal["auto", "keep", "fill"] = "auto"
+    never_observed: Literal["fill", "keep"] = "fill"
+    keep_bands: Sequence[int] = ()
+    # The fit
+    method: object = "pltd"
+    preset: str | None = None
+    backbone: object = None
+    guide_bands: Sequence[int] | None = None
+    steps: int | None = None
+    optimizer: object = None
+    learning_rate: float | None = None
+    time_budget: float | None = None
+    settings: Mapping[str, object] | None = None
+    denoise: bool = False
+    seed: int = 0
+    tile_size: int | None = None
+    batch_size: int | None = None
+    cache_dir: str | Path | None = None
+    progress: bool = False
+    # What is written beside the output
+    preview: bool = False
+    uncertainty: bool = False
+    filled: bool = False
+
+    def __post_init__(self) -> None:
+        require(not (self.missing and self.observed), "give --missing or --observed, not both.")
+        require_known("collar", self.collar, COLLARS)
+        require_known("never_observed", self.never_observed, NEVER_OBSERVED)
+        cause = "--outside_values needs the mask that holds them: --outside or --outside_variable."
+        require(self.names_outside or not listed(self.outside_values), cause)
+        _ = self.choices, self.days  # which refuse what is wrong with them
+        cause = "--grow needs a mask to grow: --missing, --observed or a QA."
+        require(self.quality or self.missing or self.observed or not self.grow, cause)
+
+    @cached_property
+    def choices(self) -> Choices:
+        settings = {name: getattr(self, name) for name in SHARED_SETTINGS} | {
+            **(self.settings or {})
+        }
+        wishes = self.denoise, self.uncertainty
+        return Choices(self.method, self.preset, settings, self.seed, self.tile_size, *wishes)
+
+    @cached_property
+    def quality(self) -> Quality | None:
+        codes = [listed(each) for each in (self.qa_classes, self.qa_bits, self.qa_values)]
+        if not (self.qa or self.qa_variable or self.qa_band is not None):
+            cause = "say where the QA is, with --qa, --qa_band or --qa_variable."
+            require(self.qa_type is None and not any(codes), cause)
+            return None
+        cause = "say what the QA holds: --qa_type=landsat or sentinel2, --qa_bits or --qa_values."
+        require(self.qa_type or any(codes), cause)
+        return Quality.of(self.qa_type, *codes)
+
+    @cached_property
+    def days(self) -> tuple[float, ...] | None:
+        if self._times_file:
+            return read_days(self._times_file)
+        if isinstance(self.times, str):
+            return typed_days(self.times)
+        return None if self.times is None else days_of(self.times)
+
+    @property
+    def names_outside(self) -> bool:
+        return bool(self.outside or self.outside_variable)
+
+    @property
+    def references(self) -> list[Path]:
+        return [path_of(file) for file in listed(self.reference)]
+
+    @property
+    def files(self) -> list[Path]:
+        """Those that are read besides the input."""
+        named = self.missing, self.observed, self.outside, self.qa, self._times_file
+        return [path_of(file) for file in named if file] + self.references
+
+    @property
+    def _times_file(self) -> Path | None:
+        if isinstance(self.times, str):
+            has_suffix = re.search(r"\.[A-Za-z]+$", self.times)
+            is_file = has_suffix or os.path.exists(os.path.expanduser(self.times))  # noqa: PTH110, PTH111
+            return path_of(self.times) if is_file else None
+        return path_of(self.times) if isinstance(self.times, os.PathLike) else None
+
+
+def path_of(file: File) -> Path:
+    is_path = isinstance(file, str | os.PathLike)
+    require(is_path, f"a file is named by its path, not by a {type(file).__name__}.")
+    return Path(file).expanduser()
