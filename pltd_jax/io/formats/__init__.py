@@ -10,22 +10,14 @@ from pltd_jax.data.gaps import check_image
 from pltd_jax.data.shapes import Image, Windowed
 from pltd_jax.errors import InputError
 from pltd_jax.io.formats.checks import check_size, reading
+from pltd_jax.io.formats.conversion import converted
 from pltd_jax.io.formats.drawn_masks import mask_values
 from pltd_jax.io.formats.grid import Grid as Grid
 from pltd_jax.io.formats.grid import grid_of as grid_of
 from pltd_jax.io.formats.raster import Raster, Selection
-
-FORMATS = {
-    "png": (".png",),
-    "jpeg": (".jpg", ".jpeg"),
-    "tiff": (".tif", ".tiff", ".gtif", ".gtiff", ".geotiff"),
-    "envi": (".hdr", ".img", ".dat", ".raw", ".bin", ".bil", ".bip", ".bsq", ".hyspex"),
-    "mat": (".mat",),
-    "npy": (".npy",),
-    "npz": (".npz",),
-    "nifti": (".nii", ".nii.gz"),
-    "folder": (),
-}
+from pltd_jax.io.formats.suffixes import FORMATS as FORMATS
+from pltd_jax.io.formats.suffixes import found_format
+from pltd_jax.io.formats.suffixes import named_format as named_format
 
 
 class Format(Protocol):
@@ -71,34 +63,40 @@ def open_file(path: Path, selection: Selection) -> Raster:
     with reading(path):
         if not path.stat().st_size and not path.is_dir():
             raise InputError("it is empty.")
-        name = _known(_found_format(path))
+        name = _known(found_format(path))
         return replace(_module(name).read(path, selection), format=name)
 
 
 def files_of(path: Path) -> list[Path]:
     """Every file that reading or writing `path` touches."""
-    name = _found_format(path)
+    name = found_format(path)
     listing = name and getattr(_module(name), "files_of", None)
     return listing(path) if listing else [path]
 
 
 def output_name(path: Path) -> str:
     """What the restored copy of `path` is called in an output folder."""
-    match _found_format(path):
+    match found_format(path):
         case "jpeg":
             return f"{path.stem}.png"
         case "folder":
             return path.resolve().name.replace(".", "_")  # a dot would start a suffix
         case "envi" if named_format(path) != "envi":
             return f"{path.name}.hdr"
+        case "zarr" if named_format(path) != "zarr":
+            return f"{path.resolve().name}.zarr"
+        case "gdal":
+            from pltd_jax.io.formats import gdal
+
+            return path.name if gdal.keeps_suffix(path) else f"{path.stem}.tif"
     return path.name
 
 
 def check_writable(path: Path, like: Raster) -> list[str]:
     """Refuses a format that cannot hold the data, and returns warnings, such as what is dropped."""
     try:
-        writer, like = _writer(path, like)
-        return writer.check(path, like)
+        name = _writer(path, like)
+        return _module(name).check(path, converted(like.data, like, name)[1])
     except InputError as error:
         raise InputError(f"cannot write {path}: {error}") from error
 
@@ -106,31 +104,19 @@ def check_writable(path: Path, like: Raster) -> list[str]:
 def write(path: Path, data: Windowed, like: Raster) -> None:
     """Writes `data` with the metadata and axis order of `like`, whole or not at all."""
     check_writable(path, like)
-    writer, like = _writer(path, like)
-    writer.write(path, data, like)
+    name = _writer(path, like)
+    _module(name).write(path, *converted(data, like, name))
 
 
-def named_format(path: Path) -> str | None:
-    """The format that the suffix stands for."""
-    name = path.name.lower()
-    known = (format for format, suffixes in FORMATS.items() if name.endswith(suffixes))
-    return next(known, None if path.suffix else "folder")
-
-
-def _found_format(path: Path) -> str | None:
-    if path.is_dir():
-        return "folder"
-    named = named_format(path)
-    if named in ("folder", None) and path.is_file():
-        return "envi" if Path(f"{path}.hdr").is_file() else None
-    return named
-
-
-def _writer(path: Path, like: Raster) -> tuple[Format, Raster]:
-    name = _known(named_format(path))
+def _writer(path: Path, like: Raster) -> str:
+    name = named_format(path)
+    if like.driver and like.driver.suffix == path.suffix.lower():
+        return "gdal"
+    if name is None and like.format == "gdal":
+        raise InputError("its suffix names no format that can be written; use .tif.")
     if name == "jpeg":
         raise InputError("JPEG is lossy and would change the observed entries; use .png.")
-    return _module(name), like if like.format == name else replace(like, layout={})
+    return _known(name)
 
 
 def _known(name: str | None) -> str:

@@ -84,7 +84,8 @@ def _off_own_nodata(values: Image, member: Raster) -> Windowed:
 
 def _dated_frames(folder: Path, selection: Selection) -> list[dict[str, Path]]:
     """The files of each frame, or none if the folder is no series of dates."""
-    kinds = (_with_suffix(folder, suffixes) for suffixes in DATED_SUFFIXES)
+    wanted = DATED_SUFFIXES[:1] if len(_images(folder)) > 1 else DATED_SUFFIXES
+    kinds = (_with_suffix(folder, suffixes) for suffixes in wanted)
     dates = next((dates for dates in map(dated_names.by_date, kinds) if len(dates) > 1), [])
     crowded = [files for files in dates if len(files) > 1]
     if crowded:

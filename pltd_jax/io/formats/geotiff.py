@@ -1,7 +1,7 @@
 """A TIFF of one page, read and written by windows through GDAL."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -24,15 +24,17 @@ WINDOW_ENTRIES = 2**22
 CACHE_BYTES = 2**27  # GDAL would hold written blocks up to a share of the machine's memory
 
 
-def read(path: Path) -> Raster:
-    with _open(path) as dataset:
+def read(path: Path, opener: Callable[[Path], Any] | None = None) -> Raster:
+    """With an opener, it reads the datasets of GDAL's other drivers too."""
+    opener = opener or _open
+    with opener(path) as dataset:
         shape = dataset.shape + ((dataset.count,) if dataset.count > 1 else ())
         dtype = np.dtype(dataset.dtypes[0])
         check_size(shape, dtype, MOST_BYTES_BY_WINDOWS)
         metadata = geotiff_metadata.read(dataset)
         is_masked = "mask" in metadata
         raster = Raster(
-            OnDisk(shape, dtype, lambda window: _read_window(path, window, is_masked)),
+            OnDisk(shape, dtype, lambda window: _read_window(path, opener, window, is_masked)),
             nodata=dataset.nodata,
             wavelengths=geotiff_metadata.wavelengths(dataset),
             georeferenced=bool(metadata.keys() & geotiff_metadata.GEOREFERENCING),
@@ -84,8 +86,10 @@ def _open(path: Path, mode: str = "r", **profile: Any) -> Any:
     return rasterio.open(path.absolute(), mode, driver="GTiff", **profile)
 
 
-def _read_window(path: Path, area: tuple[slice, slice], is_masked: bool) -> Image:
-    with reading(path), _open(path) as dataset:
+def _read_window(
+    path: Path, opener: Callable[[Path], Any], area: tuple[slice, slice], is_masked: bool
+) -> Image:
+    with reading(path), opener(path) as dataset:
         window = Window.from_slices(*area, height=dataset.height, width=dataset.width)
         values = np.moveaxis(dataset.read(window=window, masked=is_masked), 0, 2)
     return values[:, :, 0] if values.shape[2] == 1 else values
@@ -111,7 +115,7 @@ def _storage_options(dataset: Any) -> dict[str, Any]:
         options["predictor"] = dataset.tags(ns="IMAGE_STRUCTURE").get("PREDICTOR")
     elif options["compress"]:
         options["compress"] = "deflate"
-    if profile["tiled"]:
+    if profile.get("tiled"):
         options |= {name: profile[name] for name in ("tiled", "blockxsize", "blockysize")}
     return present(options)
 

@@ -4,6 +4,8 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
 from pltd_jax.io.formats.raster import Raster
 
 if TYPE_CHECKING:
@@ -20,12 +22,10 @@ class Grid(NamedTuple):
 
     def matches(self, other: "Grid", shape: tuple[int, ...]) -> bool:
         """Whether both put the pixels of an image of this shape in the same places."""
-        corners = [(0, 0), (shape[1], 0), (0, shape[0])]
-        moved = [~self.transform * (other.transform * corner) for corner in corners]
-        return self.crs == other.crs and all(
-            abs(complex(*here) - complex(*there)) <= SAME_PLACE
-            for here, there in zip(corners, moved, strict=True)
-        )
+        corners = np.array([[0, shape[1], 0], [0, 0, shape[0]], [1, 1, 1]])
+        own, others = (np.reshape(tuple(grid.transform), (3, 3)) for grid in (self, other))
+        moved = np.linalg.solve(own, others @ corners)
+        return self.crs == other.crs and bool(np.abs(moved - corners).max() <= SAME_PLACE)
 
 
 def grid_of(raster: Raster) -> Grid | None:

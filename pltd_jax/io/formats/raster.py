@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Shaped
@@ -14,9 +14,16 @@ from pltd_jax.data.shapes import Image, Windowed
 class Selection:
     """Settles what a file leaves ambiguous."""
 
-    variable: str | None = None  # which array of several
+    variable: str | None = None  # which array of several; in NetCDF and Zarr, also "a,b,c"
     band_axis: int | None = None  # where the bands are in the file's own axis order
     of_mask: bool = False  # the two above were given for the data, and hold only where they fit
+
+
+class Driver(NamedTuple):
+    """How GDAL read a file that is in none of the other formats."""
+
+    name: str
+    suffix: str
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,7 @@ class Raster:
     # Keyed by the names that users are told when an output cannot keep an entry.
     metadata: Mapping[str, Any] = field(default_factory=dict)
     format: str | None = None
+    driver: Driver | None = None
     layout: Mapping[str, Any] = field(default_factory=dict)  # of use to that format's writer only
     axes: tuple[int, ...] | None = None  # the file's own axis behind each of the data's
 

@@ -44,9 +44,14 @@ def check(path: Path, like: Raster) -> list[str]:
 def write(path: Path, data: Windowed, like: Raster) -> None:
     with drafted(path) as draft:
         (tiff_stack if _is_stack(like) else geotiff).write(draft, data, like)
-        if path.exists():  # GDAL would lay the old file's sidecars over the new one
-            for sidecar in _sidecars(path):
-                sidecar.unlink(missing_ok=True)
+        remove_sidecars(path)
+
+
+def remove_sidecars(path: Path) -> None:
+    """GDAL would lay those of an old file over the one that replaces it."""
+    if path.exists():
+        for sidecar in _sidecars(path):
+            sidecar.unlink(missing_ok=True)
 
 
 def _is_stack(like: Raster) -> bool:

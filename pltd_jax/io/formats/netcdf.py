@@ -1,0 +1,96 @@
+"""NetCDF, classic and 4. An output is its input with the restored variables exchanged."""
+
+import json
+import shutil
+from pathlib import Path
+
+import netCDF4
+import xarray as xr
+
+from feature_export.atomic import drafted
+from pltd_jax.data.shapes import Windowed
+from pltd_jax.errors import InputError
+from pltd_jax.io.formats import cf_reading, cf_writing
+from pltd_jax.io.formats.cf_variables import Groups
+from pltd_jax.io.formats.checks import NUMBERS, check_holds, check_length
+from pltd_jax.io.formats.raster import Raster, Selection
+
+CLASSIC = b"CDF"
+# netCDF4 rounds all that is written to a variable which has this attribute when it is opened.
+ROUNDING, SET_ASIDE = "least_significant_digit", "digits_set_aside"
+
+
+def read(path: Path, selection: Selection) -> Raster:
+    with path.open("rb") as file:
+        is_classic = file.read(len(CLASSIC)) == CLASSIC
+    try:
+        dataset = netCDF4.Dataset(path.absolute())
+    except OSError as error:
+        raise InputError(f"it is damaged, or is not NetCDF ({error.strerror}).") from error
+    with dataset:
+        if is_classic:  # the library would read zeros where the file ends too soon
+            check_length(path, sum(v.size * v.dtype.itemsize for v in dataset.variables.values()))
+    return cf_reading.read(path, selection, _open_groups)
+
+
+def check(path: Path, like: Raster) -> list[str]:
+    check_holds("NetCDF", like.data, NUMBERS)
+    if like.layout:
+        with netCDF4.Dataset(like.layout["source"]) as dataset:
+            for name in like.metadata["coordinates"].dims:
+                _, mode = dataset[name].quantization() or (None, "BitRound")
+                if mode != "BitRound":  # which alone leaves its own results as they are
+                    raise InputError(f"{mode} would round the observed {name} again; use .zarr.")
+    return cf_writing.check(like)
+
+
+def write(path: Path, data: Windowed, like: Raster) -> None:
+    with drafted(path) as draft:
+        (_write_exchanged if like.layout else _write_new)(draft.absolute(), data, like)
+
+
+def _open_groups(path: Path) -> Groups:
+    return xr.open_groups(path.absolute(), engine="netcdf4", **cf_reading.AS_STORED)
+
+
+def _write_exchanged(path: Path, data: Windowed, like: Raster) -> None:
+    shutil.copyfile(like.layout["source"], path)
+    names = list(like.metadata["coordinates"].dims)
+    _rename_attribute(path, names, ROUNDING, SET_ASIDE)
+    with netCDF4.Dataset(path, "r+") as dataset:
+        dataset.set_auto_maskandscale(False)
+        targets = [dataset[name] for name in names]
+        sizes = [target.chunking() for target in targets]
+        chunks = [size[0] if isinstance(size, list) else 1 for size in sizes]
+        for target, span, values in cf_writing.slabs(data, like, targets, chunks, path.parent):
+            target[span] = values
+    _rename_attribute(path, names, SET_ASIDE, ROUNDING)
+
+
+def _rename_attribute(path: Path, variables: list[str], old: str, new: str) -> None:
+    with netCDF4.Dataset(path, "r+") as dataset:
+        for name in variables:
+            if old in dataset[name].ncattrs():
+                dataset[name].renameAttribute(old, new)
+
+
+def _write_new(path: Path, data: Windowed, like: Raster) -> None:
+    dataset = cf_writing.new_dataset(data, like, path.parent)
+    for variable in dataset.variables.values():
+        if variable.ndim >= 2:
+            variable.encoding["zlib"] = True
+        for holder in (dataset, variable):
+            holder.attrs = {key: _attribute(value) for key, value in holder.attrs.items()}
+    dataset.to_netcdf(path, engine="netcdf4")
+
+
+def _attribute(value: object) -> object:
+    """Zarr's attributes are any JSON, and NetCDF's are text or numbers."""
+    is_flat = isinstance(value, list) and {type(item) for item in value} in (
+        {str},
+        {int},
+        {float},
+        {int, float},
+    )
+    is_foreign = value is None or isinstance(value, bool | dict | list)
+    return json.dumps(value) if is_foreign and not is_flat else value

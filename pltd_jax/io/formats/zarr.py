@@ -1,0 +1,97 @@
+"""Zarr, versions 2 and 3. An output is its input with the restored variables exchanged."""
+
+import os
+import shutil
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+import zarr
+from zarr.storage import LocalStore
+
+from feature_export.atomic import DRAFT_PREFIX, drafted
+from pltd_jax.data.shapes import Windowed
+from pltd_jax.errors import InputError
+from pltd_jax.io.formats import cf_reading, cf_writing
+from pltd_jax.io.formats.cf_variables import Groups
+from pltd_jax.io.formats.raster import Raster, Selection
+from pltd_jax.io.formats.suffixes import is_zarr
+
+
+def read(path: Path, selection: Selection) -> Raster:
+    if not is_zarr(path):
+        raise InputError("it is no Zarr group: it has neither zarr.json nor .zgroup.")
+    for name, member in _group(path).members(max_depth=None):
+        if isinstance(member, zarr.Array):
+            _check_array(name, member.metadata.to_dict())
+    return cf_reading.read(path, selection, _open_groups)
+
+
+def check(path: Path, like: Raster) -> list[str]:
+    if path.exists() and not is_zarr(path) and (path.is_file() or any(path.iterdir())):
+        raise InputError("it exists and is no Zarr store; choose another name.")
+    if like.layout and like.layout["source"].resolve() in path.resolve().parents:
+        raise InputError("it lies inside the input; choose another place.")
+    if like.layout and path.resolve() in like.layout["source"].resolve().parents:
+        raise InputError("the input lies inside it; choose another name.")
+    return cf_writing.check(like)
+
+
+def write(path: Path, data: Windowed, like: Raster) -> None:
+    # Zarr remarks on each feature that its specification does not have yet.
+    with _replacing(path) as draft, warnings.catch_warnings(action="ignore", category=UserWarning):
+        if like.layout:
+            _write_exchanged(draft, data, like)
+        else:
+            dataset: Any = cf_writing.new_dataset(data, like, draft.parent)
+            dataset.to_zarr(LocalStore(draft))
+
+
+def _group(path: Path, mode: Any = "r") -> Any:
+    # A local store, so that no name is taken for a URL; and the arrays' own metadata, as checked.
+    store = LocalStore(path, read_only=mode == "r")
+    return zarr.open_group(store, mode=mode, use_consolidated=False)
+
+
+def _open_groups(path: Path) -> Groups:
+    store: Any = LocalStore(path, read_only=True)
+    return xr.open_groups(store, engine="zarr", consolidated=False, **cf_reading.AS_STORED)
+
+
+def _check_array(name: str, metadata: dict[str, Any]) -> None:
+    if "pickle" in str([metadata.get(key) for key in ("filters", "compressor", "codecs")]).lower():
+        raise InputError(f"its array {name} is pickled, and pickles are never loaded.")
+
+
+def _write_exchanged(path: Path, data: Windowed, like: Raster) -> None:
+    source = like.layout["source"]
+    for folder, _, files in os.walk(source, followlinks=True):  # copytree would keep it read-only
+        (copy := path / Path(folder).relative_to(source)).mkdir()
+        for file in files:
+            shutil.copyfile(Path(folder, file), copy / file)
+    group = _group(path, "r+")
+    targets = [group[name] for name in like.metadata["coordinates"].dims]
+    chunks = [(target.shards or target.chunks)[0] for target in targets]
+    for target, span, values in cf_writing.slabs(data, like, targets, chunks, path.parent):
+        target[span] = values
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[Path]:
+    """Like `drafted`, but no folder can be renamed onto a full one, so that one steps aside."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=path.parent) as folder:
+        new, old = Path(folder, "new"), Path(folder, "old")
+        with drafted(new) as draft:
+            yield draft
+        try:
+            if path.exists():
+                path.replace(old)
+            new.replace(path)
+        finally:
+            if old.exists() and not path.exists():
+                old.replace(path)
