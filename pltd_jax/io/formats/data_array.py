@@ -1,0 +1,160 @@
+"""A DataArray as an image, and other arrays as masks and references of that image."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from jaxtyping import Shaped
+
+from pltd_jax.data.gaps import check_image
+from pltd_jax.data.shapes import Image
+from pltd_jax.errors import InputError, require, require_known
+from pltd_jax.io.formats.matching import check_same_crs, matched
+from pltd_jax.io.formats.named_axes import NamedAxes, UnclearAxes, find_axes, role_of, times_along
+from pltd_jax.io.formats.packing import Packing
+
+PACKING = ("dtype", "scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned")
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledImage:
+    array: xr.DataArray
+    axes: NamedAxes
+
+    @classmethod
+    def of(cls, array: object, dims: Mapping[str, Any]) -> "LabelledImage":
+        if isinstance(array, xr.Dataset):
+            raise InputError(
+                f"it is a Dataset of {', '.join(map(str, array.data_vars))}. Give one variable, as "
+                "dataset[name], or several as bands, as dataset[names].to_dataarray('band')."
+            )
+        if not isinstance(array, xr.DataArray):
+            raise InputError(f"it is a {type(array).__name__}, not a DataArray; use restore.")
+        require(isinstance(dims, Mapping), "dims maps roles to names, as in {'time': 'cycle'}.")
+        for role, dim in dims.items():
+            require_known("role in dims", role, NamedAxes._fields)
+            require_known("dimension", str(dim), map(str, array.dims))
+        require(len({*dims.values()}) == len(dims), "dims gives one dimension two roles.")
+        try:
+            axes = find_axes(array.sizes, array.coords.variables, dims)
+        except UnclearAxes as error:
+            raise InputError(
+                f"{error}. Name the dimensions with dims={{'y': ..., 'x': ..., 'band': ..., "
+                "'time': ...}, and select one index of any other."
+            ) from None
+        return cls(array.compute(), axes)
+
+    @property
+    def times(self) -> Shaped[np.ndarray, " frames"] | None:
+        return times_along(self.axes.time, self.array.coords.variables)
+
+    def values(self) -> Image:
+        """With the gaps masked."""
+        stored = self.axes.arranged(self.array.variable)
+        check_image(stored)
+        if not (packing := self._decoded_packing()):
+            return Packing.of(stored.dtype, self.array.attrs).masked(stored)
+        packed = _packed(stored, packing)
+        return np.ma.masked_array(stored, ~((packed >= packing.low) & (packed <= packing.high)))
+
+    def mask(self, mask: Any) -> Image | None:
+        """Shaped like the values."""
+        if mask is None:
+            return None
+        array, dims = self.array, self.array.dims
+        if isinstance(mask, xr.DataArray):
+            mask = self._renamed(mask)
+            mask = mask.squeeze([d for d in mask.dims if d not in dims and mask.sizes[d] == 1])
+            if extra := [dim for dim in mask.dims if dim not in dims]:
+                raise InputError(f"the mask has the axis {extra[0]!r}, and the data has {dims}.")
+            check_same_crs("mask", mask, array, self.axes)
+            variable = matched("mask", mask, array, mask.dims).variable
+        else:
+            shape = np.shape(mask)
+            plane = tuple(dim for dim in dims if dim in self.axes[:2])
+            usual = {array.shape: dims, tuple(array.sizes[dim] for dim in plane): plane}
+            if shape not in usual:
+                shapes = " or ".join(map(str, usual))
+                raise InputError(
+                    f"the mask has shape {shape}; it must be {shapes}, or a DataArray."
+                )
+            variable = xr.Variable(usual[shape], np.asarray(mask))
+        return self.axes.arranged(variable.set_dims(dict(array.sizes)))
+
+    def reference(self, reference: Any) -> Any:
+        """On the data's pixels, with NaN in its gaps."""
+        if not isinstance(reference, xr.DataArray | xr.Dataset):
+            return reference
+        if isinstance(reference, xr.DataArray):
+            reference = self._renamed(reference, ("y", "x"))
+            require(
+                {*self.axes[:2]} <= {*reference.dims},
+                f"the reference has the axes {reference.dims}; it needs {self.axes[:2]}.",
+            )
+            check_same_crs("reference", reference, self.array, self.axes)
+            reference = matched("reference", reference, self.array, self.axes[:2])
+        known = {role: dim for role, dim in self.axes._asdict().items() if dim in reference.dims}
+        try:
+            values = LabelledImage.of(reference, known).values()
+        except InputError as error:
+            raise InputError(f"the reference: {error}") from None
+        return np.ma.filled(values.astype(np.result_type(values.dtype, np.float32)), np.nan)
+
+    def with_values(self, restored: Image) -> xr.DataArray:
+        """Filled values keep within what the array's packing can store."""
+        array, shown, encoding = self.array, np.ma.asarray(restored), dict(self.array.encoding)
+        if not (packing := self._decoded_packing()):
+            values = np.ma.getdata(Packing.of(array.dtype, array.attrs).storable(shown))
+        elif _overflows(np.ma.compressed(self.values()), packing):
+            # The encoding is left over from other values, and saving with it would spoil these.
+            values, encoding = shown.data, {k: v for k, v in encoding.items() if k not in PACKING}
+        else:
+            packed = _packed(shown.data, packing)
+            is_new = ~shown.mask & np.isfinite(packed)
+            is_new &= shown.data != self.axes.arranged(array.variable)
+            safe = packing.storable(np.ma.masked_array(np.where(is_new, packed, 0), ~is_new)).data
+            moved, values = is_new & (safe != packed), shown.data.copy()
+            values[moved] = safe[moved] * packing.scale + packing.offset
+        result = array.copy(data=self.layer(values).values.astype(array.dtype))
+        result.encoding = encoding
+        return result
+
+    def layer(self, image: Image, in_units: bool = False) -> xr.Variable:
+        """On the array's own dimensions."""
+        keys = self.array.attrs.keys() & {"units", "scale_factor"} if in_units else ()
+        stored = self.axes.as_stored(image, self.array.dims)
+        return xr.Variable(self.array.dims, stored, {key: self.array.attrs[key] for key in keys})
+
+    def _decoded_packing(self) -> Packing | None:
+        """The packing that xarray has undone, and will apply again on saving."""
+        array, encoding = self.array, self.array.encoding
+        stored = np.dtype(encoding.get("dtype", array.dtype))
+        is_scaled = encoding.keys() & {"scale_factor", "add_offset"}
+        if array.dtype.kind == "f" and (stored.kind in "iu" or is_scaled):
+            return Packing.of(stored, {**array.attrs, **encoding})
+        return None
+
+    def _renamed(
+        self, other: xr.DataArray, roles: tuple[str, ...] = NamedAxes._fields
+    ) -> xr.DataArray:
+        """With the data's name for each axis, as `lat` for `y`."""
+        own = {role: getattr(self.axes, role) for role in roles}
+        foreign = (dim for dim in other.dims if dim not in self.array.dims)
+        names = {dim: own.get(role_of(dim, other.coords.variables) or "") for dim in foreign}
+        return other.rename(
+            {old: new for old, new in names.items() if new not in (None, *other.dims)}
+        )
+
+
+def _packed(values: Image, packing: Packing) -> Image:
+    packed = (values.astype(np.float64) - packing.offset) / packing.scale
+    return packed.astype(packing.dtype) if packing.dtype.kind == "f" else np.rint(packed)
+
+
+def _overflows(values: Shaped[np.ndarray, " n"], packing: Packing) -> bool:
+    if packing.dtype.kind == "f":
+        return False
+    packed, limits = _packed(values[np.isfinite(values)], packing), np.iinfo(packing.dtype)
+    return bool(((packed < limits.min) | (packed > limits.max)).any())

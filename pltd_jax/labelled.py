@@ -1,0 +1,77 @@
+"""A DataArray in, a restored DataArray out."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import ArrayLike
+
+from pltd_jax import api
+from pltd_jax.data.gaps import holds_data
+from pltd_jax.data.shapes import Image, ImageMask
+from pltd_jax.errors import InputError
+
+if TYPE_CHECKING:
+    from xarray import DataArray
+
+
+def restore_xarray(
+    data: "DataArray",
+    observed: ArrayLike | None = None,
+    *,
+    outside: ArrayLike | None = None,
+    reference: ArrayLike | Sequence[ArrayLike] | None = None,
+    dims: Mapping[str, str] | None = None,
+    **options: Any,
+) -> "DataArray":
+    """`restore` for a DataArray, whose axes are found by name and whose times are its coordinate.
+
+    The result has the input's order of dimensions, coordinates, attributes, name and encoding.
+    With `uncertainty=True` it also has the coordinates `standard_error` and `filled`.
+
+    Args:
+        data: NaN is a gap, and so is what its `_FillValue`, `missing_value`, `nodata` or
+            `valid_range` marks. If it is chunked, it is computed.
+        observed: nonzero where an entry is known. A DataArray is matched by its coordinates and
+            broadcast by name. A bare array has the data's shape, or that of its y and x.
+        outside: nonzero where an entry is neither to be filled nor used; given likewise.
+        reference: another image that covers the same pixels, or a list of them. A bare array is
+            height x width [x bands [x frames]].
+        dims: the dimension of any of `y`, `x`, `band` and `time` whose name does not say so, as in
+            `{"time": "cycle"}`.
+        **options: those of `restore`.
+
+    Raises:
+        InputError: for bad data, masks or settings, before any fit.
+        FloatingPointError: if the fit diverges.
+    """
+    from pltd_jax.io.formats.data_array import LabelledImage  # xarray is slow to import
+
+    if options.keys() & {"band_axis", "time_axis"}:
+        raise InputError("a DataArray's axes go by name: give dims={'band': ..., 'time': ...}.")
+    image = LabelledImage.of(data, dims or {})
+    values, known, beyond = image.values(), image.mask(observed), image.mask(outside)
+    references = reference if isinstance(reference, list | tuple) else [reference]
+    found: dict[str, Any] = {
+        "times": image.times,
+        "reference": [image.reference(each) for each in references if each is not None] or None,
+        "band_axis": 2 if values.ndim > 2 else None,
+    }
+    result = api.restore(values, known, outside=beyond, **(found | options))
+    if result.image is None:
+        raise FloatingPointError("the fit diverged; lower learning_rate.")
+    gaps = _gaps(values, known, beyond, options.get("nodata"))
+    restored = image.with_values(result.image)
+    if result.uncertainty is None:
+        return restored
+    return restored.assign_coords(
+        standard_error=image.layer(result.uncertainty, in_units=True), filled=image.layer(gaps)
+    )
+
+
+def _gaps(
+    values: Image, observed: Image | None, outside: Image | None, nodata: float | None
+) -> ImageMask:
+    known = holds_data(values, () if nodata is None else (nodata,))
+    if observed is not None:
+        known &= observed != 0
+    return ~known if outside is None else ~known & (outside == 0)
