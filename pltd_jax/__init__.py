@@ -8,6 +8,7 @@ from pltd_jax.data.metrics import score
 from pltd_jax.data.patterns import draw_mask
 from pltd_jax.errors import InputError
 from pltd_jax.io.scenes.delivery import Written
+from pltd_jax.labelled import restore_xarray
 from pltd_jax.methods.optimizers import Optimizer
 from pltd_jax.run.cluster import Cluster
 from pltd_jax.run.jobs import Result
@@ -27,6 +28,7 @@ __all__ = [
     "restore",
     "restore_file",
     "restore_many",
+    "restore_xarray",
     "run_sweep",
     "score",
     "tokens",

@@ -20,6 +20,7 @@ LAYERS = [
     "io",
     "sweep",
     "api",
+    "labelled",
     "cli",
 ]
 

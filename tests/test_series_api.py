@@ -97,6 +97,13 @@ def test_any_order_of_axes_gives_the_same_values(bands, time):
     np.testing.assert_array_equal(result.image, moved(expected))
 
 
+def test_standard_errors_go_back_in_the_given_order(monkeypatch):
+    monkeypatch.setattr("pltd_jax.io.scenes.repair.Repair.error_mosaic", lambda _: SERIES[:, :, 1])
+    whole = np.moveaxis(SERIES[:, :, 0], 2, 0)  # nothing to fit
+    errors = restore(whole, time_axis=0, method="linear", uncertainty=True).uncertainty
+    np.testing.assert_array_equal(errors, np.moveaxis(SERIES[:, :, 1], 2, 0))
+
+
 def test_a_cube_with_a_time_axis_is_a_series():
     scene, _ = scene_of(np.ones((3, 6, 7)), time_axis=0)
     assert (scene.shape, scene.times) == ((6, 7, 3), (0, 1, 2))
