@@ -45,7 +45,7 @@ class FinishSettings(Config):
 
     fill_residual: bool = False  # spread what the fit missed at observed entries into the gaps
     fill_share: Annotated[float, pydantic.Field(ge=0, lt=1)] = 0.0  # of `gaussian` in the result
-    patch_rounds: Annotated[int, pydantic.Field(ge=0)] = 0  # if tuned, at most
+    patch_rounds: Annotated[int, pydantic.Field(ge=0, le=100)] = 0  # if tuned, at most
     tuned: bool = False  # on held-out entries, which also give an estimate of the error
     time_budget: Positive | None = None  # seconds for that; None: as long as it gains
 

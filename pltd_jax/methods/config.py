@@ -15,7 +15,8 @@ import pydantic
 
 from pltd_jax.errors import InputError, require_known
 
-Count = Annotated[int, pydantic.Field(gt=0)]
+LARGEST_COUNT = 1_000_000  # over a hundred times the steps of the longest preset
+Count = Annotated[int, pydantic.Field(gt=0, le=LARGEST_COUNT)]
 Positive = Annotated[float, pydantic.Field(gt=0, allow_inf_nan=False)]
 Weight = Annotated[float, pydantic.Field(ge=0, allow_inf_nan=False)]
 Fraction = Annotated[float, pydantic.Field(gt=0, lt=1)]
