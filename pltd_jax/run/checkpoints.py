@@ -4,14 +4,16 @@ import contextlib
 import json
 import logging
 import math
+import os
+import re
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from feature_export.atomic import drafted
+from feature_export.atomic import drafted, writing
 from feature_export.cache import digest
 
 if TYPE_CHECKING:
@@ -83,11 +85,27 @@ def _save(run: "BatchedRun", folder: Path) -> None:
     state = {name: array for name, array in run.snapshot().items() if array.size}
     item = args.Composite(state=args.StandardSave(state), notes=args.JsonSave({"notes": run.looks}))
     try:
-        with _manager(folder) as manager:
+        with writing(folder), _as_os_errors(), _manager(folder) as manager:
             manager.save(run.step, args=item)
-    except ValueError as error:  # how its storage layer reports a full disk
-        cause = str(error).partition(" [")[0]
-        raise OSError(f"cannot save a checkpoint in {folder}: {cause}") from error
+    except OSError:
+        for draft in folder.glob("*.orbax-checkpoint-tmp*"):  # the older step is still whole
+            shutil.rmtree(draft, ignore_errors=True)
+        raise
+
+
+@contextlib.contextmanager
+def _as_os_errors() -> Iterator[None]:
+    """On a full disk, Orbax logs a traceback for each array and then raises a ValueError."""
+    log = logging.getLogger("absl")
+    disabled, log.disabled = log.disabled, True
+    try:
+        yield
+    except ValueError as error:
+        if code := re.search(r"os_error_code='(\d+)'", str(error)):
+            raise OSError(int(code[1]), os.strerror(int(code[1]))) from error
+        raise OSError(str(error).partition(" [")[0]) from error
+    finally:
+        log.disabled = disabled
 
 
 def _resume(run: "BatchedRun", folder: Path) -> None:

@@ -1,11 +1,11 @@
 """results.csv."""
 
 import csv
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, Literal, TextIO
+import io
+from collections.abc import Iterable, Sequence
+from typing import Any
 
-from feature_export.atomic import drafted
+from feature_export import atomic
 from pltd_jax.sweep.folder import WorkFolder
 from pltd_jax.sweep.records import COLUMNS, Row, completed_rows
 
@@ -14,26 +14,25 @@ NAME = "results.csv"
 
 def rewrite(folder: WorkFolder, rows: Sequence[Row]) -> None:
     axes = (folder.manifest() or {}).get("axes", [])
-    with drafted(folder.path / NAME) as draft, _open(draft, "w") as file:
-        columns = list(rows[0] if rows else dict.fromkeys([*COLUMNS, *axes]))
-        csv.writer(file).writerow(map(cell, columns))
-        _write(file, rows, columns)
+    columns = list(rows[0] if rows else dict.fromkeys([*COLUMNS, *axes]))
+    with atomic.drafted(folder.path / NAME) as draft:
+        draft.write_bytes(_lines([columns, *(map(row.get, columns) for row in rows)]))
 
 
 def append(folder: WorkFolder, record: dict[str, Any]) -> None:
     """For watching a live run. Each run rewrites the table as it starts and as it ends."""
-    with _open(folder.path / NAME, "a+") as file:
-        file.seek(0)
+    if not (path := folder.path / NAME).exists():
+        rewrite(folder, folder.rows())
+        return
+    with path.open(newline="", encoding="utf-8") as file:
         columns = next(csv.reader(file), [])
-        _write(file, completed_rows([record], columns), columns)
+    rows = completed_rows([record], columns)
+    atomic.append(path, _lines(map(row.get, columns) for row in rows))
 
 
-def _open(path: Path, mode: Literal["w", "a+"]) -> TextIO:
-    return path.open(mode, newline="", encoding="utf-8", errors="backslashreplace")
-
-
-def _write(file: TextIO, rows: Sequence[Row], columns: Sequence[str]) -> None:
-    csv.writer(file).writerows([cell(row.get(column)) for column in columns] for row in rows)
+def _lines(rows: Iterable[Iterable[object]]) -> bytes:
+    csv.writer(text := io.StringIO()).writerows(map(cell, row) for row in rows)
+    return text.getvalue().encode(errors="backslashreplace")
 
 
 def cell(value: object) -> object:
