@@ -6,6 +6,7 @@ A guide is a PNG or NPY, grey or of three bands: integers, or floats from 0 to 1
 """
 
 import json
+import logging
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -15,8 +16,9 @@ import numpy as np
 from absl import app, flags
 from jaxtyping import Float32
 
-from feature_export import backbones
+from feature_export import backbones, process
 from feature_export.cache import FeatureCache, Request, digest
+from feature_export.client import REMARK
 
 BACKBONE = flags.DEFINE_string("backbone", backbones.DEFAULT, "A published name, or a folder.")
 STRIDE = flags.DEFINE_integer("stride", 16, "Pixels per token.", lower_bound=1)
@@ -43,10 +45,11 @@ def export(work: dict[Path, Request], cache: FeatureCache) -> None:
     # Located before torch loads, so that a refusal is quick.
     names = sorted({request.backbone for request in work.values()})
     weights = {name: backbones.locate(name) for name in names}
-    from feature_export.extract import Extractor
-
     for name in names:
-        extractor = Extractor(weights[name])
+        with process.never_collected():
+            from feature_export.extract import Extractor
+
+            extractor = Extractor(weights[name])
         cache.remember(name, weights[name].revision())
         for path, request in work.items():
             if request.backbone == name:
@@ -73,11 +76,15 @@ def main(argv: Sequence[str]) -> int:
             export(misses, cache)
     except (backbones.BackboneError, ValueError, OSError) as error:
         print(error, file=sys.stderr)
-        return 2
+        return 1 if isinstance(error, OSError) else 2
     for request in work.values():
         print(cache.path(request))
     return 0
 
 
 if __name__ == "__main__":
+    process.hide_unused_packages()
+    remarks, log = logging.StreamHandler(), logging.getLogger("feature_export")
+    remarks.setFormatter(logging.Formatter(f"{REMARK}%(message)s"))
+    log.handlers, log.propagate = [remarks], False
     app.run(main)

@@ -1,11 +1,14 @@
-"""Which backbones exist, where their weights are, and how each wants its pixels scaled."""
+"""Which backbones exist, and where their weights are."""
 
 import difflib
 import hashlib
 import json
-import re
+import math
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+from feature_export import pixels
 
 DEFAULT = "dinov2-small"
 HUB_IDS = {
@@ -23,8 +26,10 @@ HUB_IDS = {
     },
 }
 MODEL_TYPES = ("dinov2", "dinov2_with_registers", "dinov3_vit", "dinov3_convnext")
-WEB = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
-SATELLITE = ((0.430, 0.411, 0.296), (0.213, 0.156, 0.143))
+PUBLISHED_CONVNEXT_STRIDE = 32
+MOST_TOKENS = (
+    2**17
+)  # of one guide: 5,792 pixels square. Attention costs the square of their number.
 
 
 class BackboneError(Exception):
@@ -38,10 +43,14 @@ class Weights:
     folder: Path
     mean: tuple[float, ...]
     deviation: tuple[float, ...]
+    convnext_stride: int | None = None  # pixels per token; a transformer has its patch size
 
     def revision(self) -> str:
         """A digest of all that decides the tokens, the same on every machine."""
         digest = hashlib.sha256(repr((self.mean, self.deviation)).encode())
+        if self.convnext_stride not in (None, PUBLISHED_CONVNEXT_STRIDE):
+            # Older caches hold such a model's tokens as if it had the published stride.
+            digest.update(repr(self.convnext_stride).encode())
         for path in [self.folder / "config.json", *sorted(self.folder.glob("*.safetensors"))]:
             with path.open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
@@ -70,8 +79,9 @@ def locate(name: str) -> Weights:
     if not folder.is_dir():
         raise unknown(name)
     try:
-        model_type = json.loads((folder / "config.json").read_bytes())["model_type"]
-        mean, deviation = _pixel_statistics(name, folder)
+        config = json.loads((folder / "config.json").read_bytes())
+        model_type = config["model_type"]
+        stride = _convnext_stride(config) if model_type == "dinov3_convnext" else None
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise BackboneError(
             f"backbone folder {folder} needs the config.json that save_pretrained writes: {error}"
@@ -80,18 +90,27 @@ def locate(name: str) -> Weights:
         raise BackboneError(f"{folder} holds a '{model_type}' model; use DINOv3 or DINOv2.")
     if not any(folder.glob("*.safetensors")):
         raise BackboneError(f"{folder} has no .safetensors weights; pickled ones are not read.")
-    return Weights(folder, mean, deviation)
+    try:
+        return Weights(folder, *pixels.statistics(name, folder, name in HUB_IDS), stride)
+    except (OSError, ValueError, TypeError) as error:
+        raise BackboneError(f"cannot use {folder / pixels.PROCESSOR}: {error}.") from error
 
 
-def _pixel_statistics(name: str, folder: Path) -> tuple[tuple[float, ...], tuple[float, ...]]:
-    # The name goes first: satellite weights are suspected to ship with the web constants.
-    if re.search(r"sat493m|[-_]sat$", Path(name).name):
-        return SATELLITE
-    processor = folder / "preprocessor_config.json"
-    if name in HUB_IDS or not processor.exists():
-        return WEB
-    stated = json.loads(processor.read_bytes())
-    return tuple(stated["image_mean"]), tuple(stated["image_std"])
+def token_grid(shape: tuple[int, ...], stride: int) -> tuple[int, int]:
+    """The rows and columns of tokens that span a guide."""
+    rows, columns = (math.ceil(size / stride) for size in shape[:2])
+    if rows * columns > MOST_TOKENS:
+        raise BackboneError(
+            f"stride {stride} gives {rows * columns:,} tokens, and the limit is {MOST_TOKENS:,}; "
+            "use a larger stride, or smaller tiles or images."
+        )
+    return rows, columns
+
+
+def _convnext_stride(config: dict[str, Any]) -> int:
+    """Its first stage divides the sides by 4, and each further one by 2."""
+    stages = config.get("hidden_sizes")
+    return 2 ** (len(stages) + 1) if stages else PUBLISHED_CONVNEXT_STRIDE
 
 
 def _download(name: str) -> Path:

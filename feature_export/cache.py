@@ -5,6 +5,7 @@ v1/names/<digest>.txt     the revision that a backbone's name last stood for
 """
 
 import hashlib
+import io
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,6 +40,12 @@ def digest(*parts: object) -> str:
         else:
             running.update(repr(part).encode() + b"\0")
     return running.hexdigest()[:32]
+
+
+def npy_bytes(array: np.ndarray) -> bytes:
+    """For the caller to write: `np.save` to a file does not notice if its last bytes are lost."""
+    np.save(buffer := io.BytesIO(), array, allow_pickle=False)
+    return buffer.getvalue()
 
 
 def cache_root(cache_dir: str | Path | None) -> Path:
@@ -80,7 +87,7 @@ class FeatureCache:
 
     def store(self, request: Request, tokens: Tokens) -> None:
         with drafted(self.path(request)) as draft:
-            np.save(draft, tokens, allow_pickle=False)
+            draft.write_bytes(npy_bytes(tokens))
 
     def _name_file(self, backbone: str) -> Path:
         return self._folder / "names" / f"{digest(backbone)}.txt"

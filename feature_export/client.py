@@ -5,6 +5,9 @@ A child, because torch and JAX fight over GPU libraries and memory in one proces
 
 import dataclasses
 import json
+import logging
+import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -16,7 +19,12 @@ import numpy as np
 from jaxtyping import Float32
 
 from feature_export import backbones
-from feature_export.cache import FeatureCache, Request, Tokens
+from feature_export.atomic import writing
+from feature_export.cache import FeatureCache, Request, Tokens, npy_bytes
+
+REMARK = "note: "  # starts the child's lines that are meant for the user
+CRASHES = (-signal.SIGABRT, -signal.SIGSEGV)  # how CUDA's libraries end a process
+log = logging.getLogger(__name__)
 
 
 class Guide(NamedTuple):
@@ -40,11 +48,12 @@ def export_missing(guides: Iterable[Guide], cache: FeatureCache) -> int:
             check_backbone(request.backbone, cache)
             if request not in misses and cache.load(request) is None:
                 misses[request] = Path(folder, f"{len(misses)}.npy")
-                np.save(misses[request], draw())
+                backbones.token_grid((picture := draw()).shape, request.stride)
+                _write(misses[request], npy_bytes(picture))
         if misses:
             manifest = Path(folder, "manifest.json")
             work = {str(path): dataclasses.asdict(request) for request, path in misses.items()}
-            manifest.write_text(json.dumps(work))
+            _write(manifest, json.dumps(work).encode())
             _run_child(manifest, cache)
     return len(misses)
 
@@ -57,16 +66,32 @@ def tokens_for(guide: Guide, cache: FeatureCache) -> Tokens:
     return np.load(cache.path(guide.request), allow_pickle=False)
 
 
+def _write(path: Path, data: bytes) -> None:
+    with writing(path):
+        path.write_bytes(data)
+
+
 def _run_child(manifest: Path, cache: FeatureCache) -> None:
+    status, lines = _child(manifest, cache)
+    if status in CRASHES:
+        log.warning("the feature export crashed, so it goes on without a GPU.")
+        status, lines = _child(manifest, cache, CUDA_VISIBLE_DEVICES="")
+    for line in lines:
+        if line.startswith(REMARK):
+            log.warning("%s", line.removeprefix(REMARK))
+    cause = lines[-1] if lines and status > 0 else f"exit status {status}"
+    if status == 2:
+        raise backbones.BackboneError(cause)
+    if status:
+        raise ChildProcessError(f"the feature export failed: {cause}")
+
+
+def _child(manifest: Path, cache: FeatureCache, **environment: str) -> tuple[int, list[str]]:
+    """Its exit status, and its standard error."""
     # -P: a file named torch.py or numpy.py in the user's folder must not be imported.
     command = [sys.executable, "-P", "-m", "feature_export"]
-    flags = [f"--manifest={manifest}", f"--cache_dir={cache.root}"]
+    command += [f"--manifest={manifest}", f"--cache_dir={cache.root}"]
     child = subprocess.run(
-        command + flags, capture_output=True, text=True, errors="replace", check=False
+        command, capture_output=True, text=True, errors="replace", env=os.environ | environment
     )
-    if child.returncode:
-        message = child.stderr.strip().splitlines()
-        if child.returncode == 2:
-            raise backbones.BackboneError(message[-1])
-        cause = message[-1] if message else f"exit status {child.returncode}"
-        raise ChildProcessError(f"the feature export failed: {cause}")
+    return child.returncode, child.stderr.strip().splitlines()

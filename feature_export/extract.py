@@ -1,43 +1,30 @@
 """Runs a frozen backbone over a guide. The only module that imports torch."""
 
-import math
+import logging
+from typing import Any
 
 import numpy as np
 import torch
 import transformers
 from jaxtyping import Float32
 
-from feature_export.backbones import BackboneError, Weights
+from feature_export.backbones import BackboneError, Weights, token_grid
 from feature_export.cache import Tokens
 
-CONVNEXT_STRIDE = 32
+log = logging.getLogger(__name__)
 
 
 class Extractor:
-    """One loaded backbone."""
+    """One loaded backbone, on the GPU for as long as that works."""
 
     def __init__(self, weights: Weights) -> None:
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        try:
-            # float32 whatever the checkpoint holds: DINOv3 overflows in half precision.
-            model, report = transformers.AutoModel.from_pretrained(
-                weights.folder, dtype=torch.float32, use_safetensors=True, output_loading_info=True
-            )
-        except Exception as error:  # each layer of the loader raises its own kind
-            cause = str(error).partition("\n")[0]
-            raise BackboneError(f"cannot load the weights in {weights.folder}: {cause}") from error
-        if report["missing_keys"]:
-            raise BackboneError(f"the weights in {weights.folder} do not cover its config.json.")
-        self._weights = weights
-        self._device = "cuda" if torch.cuda.is_available() else "cpu"
-        self._model = model.eval().to(self._device)
+        self._weights, self._model = weights, _load(weights)
+        self._on_gpu = torch.cuda.is_available()
 
-    @torch.inference_mode()
     def tokens(self, guide: Float32[np.ndarray, "height width 3"], stride: int) -> Tokens:
         """One token per `stride` pixels, on a grid that spans exactly the guide."""
-        rows, columns = (math.ceil(size / stride) for size in guide.shape[:2])
-        patch = getattr(self._model.config, "patch_size", CONVNEXT_STRIDE)
+        rows, columns = token_grid(guide.shape, stride)
+        patch = self._weights.convnext_stride or self._model.config.patch_size
         scaled = (guide - self._weights.mean) / self._weights.deviation
         # Resized to whole patches, as the models silently drop any remainder.
         pixels = torch.nn.functional.interpolate(
@@ -46,8 +33,40 @@ class Extractor:
             mode="bicubic",
             antialias=True,
         )
-        sequence = self._model(pixel_values=pixels.to(self._device)).last_hidden_state[0]
+        sequence = self._sequence(pixels)
         grid = sequence[-rows * columns :].reshape(rows, columns, -1)  # after class and registers
         if not grid.isfinite().all():
             raise BackboneError(f"the weights in {self._weights.folder} give non-finite features.")
-        return grid.cpu().numpy()
+        return grid.numpy()
+
+    def _sequence(self, pixels: torch.Tensor) -> torch.Tensor:
+        if self._on_gpu:
+            try:
+                return _forward(self._model.cuda(), pixels.cuda()).cpu()
+            except Exception as error:  # of many kinds; any other fault shows again on the CPU
+                cause = str(error).partition("\n")[0].partition(". ")[0]
+                log.warning("the backbone runs on the CPU, since the GPU failed: %s", cause)
+            # Loaded anew, as a failed GPU may not give the weights back.
+            self._on_gpu, self._model = False, _load(self._weights)
+        return _forward(self._model, pixels)
+
+
+@torch.inference_mode()
+def _forward(model: Any, pixels: torch.Tensor) -> torch.Tensor:
+    return model(pixel_values=pixels).last_hidden_state[0]
+
+
+def _load(weights: Weights) -> Any:
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        # float32 whatever the checkpoint holds: DINOv3 overflows in half precision.
+        model, report = transformers.AutoModel.from_pretrained(
+            weights.folder, dtype=torch.float32, use_safetensors=True, output_loading_info=True
+        )
+    except Exception as error:  # each layer of the loader raises its own kind
+        cause = str(error).partition("\n")[0]
+        raise BackboneError(f"cannot load the weights in {weights.folder}: {cause}") from error
+    if report["missing_keys"]:
+        raise BackboneError(f"the weights in {weights.folder} do not cover its config.json.")
+    return model.eval()

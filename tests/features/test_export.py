@@ -18,8 +18,10 @@ import json, numpy as np, torch, transformers
 from feature_export import backbones, client
 from feature_export.extract import Extractor
 
-report = {}
-for name, patch, specials in ("vit", 16, 5), ("dinov2", 14, 1), ("convnext", 32, 1):
+shallow = transformers.DINOv3ConvNextConfig(hidden_sizes=[8, 8, 16], depths=[1, 1, 1])
+transformers.AutoModel.from_config(shallow).save_pretrained(folder / "shallow")
+report, models = {}, [("vit", 16, 5), ("dinov2", 14, 1), ("convnext", 32, 1), ("shallow", 16, 1)]
+for name, patch, specials in models:
     weights = backbones.locate(f"{folder}/{name}")
     extractor = Extractor(weights)
     guide = np.random.default_rng(0).random((2 * patch, 3 * patch, 3), np.float32)
@@ -40,6 +42,35 @@ for name, patch, specials in ("vit", 16, 5), ("dinov2", 14, 1), ("convnext", 32,
 (folder / "report.json").write_text(json.dumps(report))
 """
 
+# A GPU that runs out of memory as the model moves to it, or in the first or second forward pass
+FAILING_GPU = """
+import json, numpy as np, torch
+from unittest import mock
+from feature_export import backbones, extract
+
+def run_out(*_, **__):
+    raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2 MiB.")
+
+def to_gpu(model):
+    if cuda.call_count > passes:
+        model.forward = run_out  # for good, like weights that are stuck there
+    return model
+
+weights = backbones.locate(backbone)
+guides = np.random.default_rng(0).random((3, 32, 32, 3), np.float32)
+expected, extractor = extract.Extractor(weights), extract.Extractor(weights)
+expected._on_gpu, extractor._on_gpu = False, True
+with (
+    mock.patch.object(torch.nn.Module, "cuda", autospec=True) as cuda,
+    mock.patch.object(torch.Tensor, "cuda", torch.Tensor.cpu),
+    mock.patch.object(extract.log, "warning") as warning,
+):
+    cuda.side_effect = run_out if passes is None else to_gpu
+    same = [np.array_equal(extractor.tokens(g, 16), expected.tokens(g, 16)) for g in guides]
+remarks = [call.args[0] % call.args[1:] for call in warning.call_args_list]
+path.write_text(json.dumps([same, cuda.call_count, remarks]))
+"""
+
 
 def python(*arguments):
     return subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True)
@@ -51,7 +82,7 @@ def report(tiny_backbones, torch_child):
     return json.loads((tiny_backbones / "report.json").read_text())
 
 
-@pytest.mark.parametrize("model", ["vit", "dinov2", "convnext"])
+@pytest.mark.parametrize("model", ["vit", "dinov2", "convnext", "shallow"])
 def test_tokens_are_the_models_own_patch_tokens(report, model):
     assert report[model]["error"] < 1e-4
 
@@ -60,6 +91,14 @@ def test_tokens_are_the_models_own_patch_tokens(report, model):
 def test_the_grid_spans_an_image_of_any_size(report, model):
     assert report[model]["grid"] == [4, 5]
     assert report[model]["changed"] == [3, 4]
+
+
+@pytest.mark.parametrize(("passes", "tries"), [(None, 1), (0, 1), (1, 2)])
+def test_a_failing_gpu_loses_nothing(passes, tries, backbone, torch_child, tmp_path):
+    given = {"backbone": backbone, "passes": passes, "path": tmp_path / "found.json"}
+    torch_child.submit(exec, FAILING_GPU, given).result()
+    remark = "the backbone runs on the CPU, since the GPU failed: CUDA out of memory"
+    assert json.loads(given["path"].read_text()) == [[True] * 3, tries, [remark]]
 
 
 def test_each_kind_of_weights_has_its_own_normalisation(backbone, tmp_path):
