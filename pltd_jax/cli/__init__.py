@@ -18,7 +18,7 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Returns the exit status: 0 done, 1 a fit failed, 2 bad input or flags."""
+    """Returns the exit status: 0 done, 1 a fit or a write failed, 2 bad input or flags."""
     name, *arguments = list(sys.argv[1:] if argv is None else argv) or [""]
     if not name or name in (*parsing.HELP, "help"):
         lines = (f"  {command:8} {purpose}" for command, purpose in COMMANDS.items())
@@ -33,6 +33,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     except (OSError, MemoryError) as error:
         parsing.say(f"pltd: {str(error) or 'out of memory'}")
+        return 1
+    except RuntimeError as error:
+        if "RESOURCE_EXHAUSTED" not in str(error):  # how XLA says that memory ran out
+            raise
+        parsing.say("pltd: out of memory; use smaller tiles, batches, ranks or widths.")
         return 1
     except KeyboardInterrupt:
         parsing.say("\npltd: interrupted. The same command goes on from what was finished.")

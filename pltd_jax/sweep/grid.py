@@ -1,21 +1,25 @@
 """What a sweep is asked to do."""
 
 import itertools
+import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from feature_export.cache import digest
 from pltd_jax.data.metrics import check_peak
 from pltd_jax.data.patterns import check_rate, find_pattern
 from pltd_jax.data.shapes import Image
-from pltd_jax.errors import InputError, require_known
+from pltd_jax.errors import InputError, require, require_known
 from pltd_jax.methods import find_method
 from pltd_jax.methods.base import FinishSettings
 from pltd_jax.methods.descending import ARGUMENT
 from pltd_jax.run.jobs import SHARED_SETTINGS, Variant
+
+MOST_JOBS = 100_000  # all are planned, and held in memory, before the first fit
 
 
 class Case(NamedTuple):
@@ -39,6 +43,7 @@ class Grid:
     `images` are paths, named by their stems, or arrays by name. `settings` gives further axes by
     config field. An axis that a method has no use for does not multiply its jobs. Beside pltd, no
     other method is tuned or given its finishing stages, so each stays as its authors made it.
+    A grid may have at most 100,000 jobs.
     """
 
     images: Sequence[str | Path] | Mapping[str, Image]
@@ -61,8 +66,12 @@ class Grid:
         fixed = ("settings", "steps", "peak", "variable", "band_axis")
         axes = {name: axis for name, axis in vars(self).items() if name not in fixed}
         for name, axis in {**axes, **self.settings}.items():
-            if isinstance(axis, str | os.PathLike) or not hasattr(axis, "__len__") or not len(axis):
+            if isinstance(axis, str | os.PathLike) or not _length(axis):
                 raise InputError(f"{name} must be a list of at least one value.")
+            _check_size(_length(axis))
+        cases = _combinations([self.images, self.patterns, self.sampling_rates, self.seeds])
+        _check_size(cases * len(self.methods) * len(self.presets))  # so that counting is quick
+        _check_size(cases * sum(_combinations(axes.values()) for *_, axes in self._families()))
         for pattern in self.patterns:
             find_pattern(pattern)
         for rate in self.sampling_rates:
@@ -80,6 +89,12 @@ class Grid:
         return itertools.starmap(Case, itertools.product(*axes))
 
     def variants(self) -> Iterator[Variant]:
+        for method, preset, axes in self._families():
+            for values in itertools.product(*axes.values()):
+                yield Variant(method, preset, dict(zip(axes, values, strict=True)))
+
+    def _families(self) -> Iterator[tuple[object, str, dict[str, Sequence[object]]]]:
+        """Each method and preset, with the axes that it has a use for."""
         for method, preset in itertools.product(self.methods, self.presets):
             fields = self._fields(method)
             axes = {
@@ -87,13 +102,13 @@ class Grid:
                 "optimizer": self.optimizers,
                 "learning_rate": self.learning_rates,
                 "steps": [self.steps],
-                **{name: axis for name, axis in self.settings.items() if name in fields},
+                **self.settings,
             }
+            axes = {name: axis for name, axis in axes.items() if name in fields}
             if preset != "best" and "best" in self.presets:
                 axes.pop("time_budget", None)
             preset = "paper" if preset == "best" and "tuned" not in fields else preset
-            for values in itertools.product(*axes.values()):
-                yield Variant(method, preset, dict(zip(axes, values, strict=True)))
+            yield method, preset, axes
 
     def _fields(self, method: object) -> list[str]:
         """The settings that apply to this method here."""
@@ -102,3 +117,25 @@ class Grid:
             names += [name for name in self.settings if name.startswith(ARGUMENT)]
         compared = method != "pltd" and "pltd" in self.methods
         return [name for name in names if not (compared and name in FinishSettings.names())]
+
+
+def _length(axis: Any) -> int:
+    """0 for what is no list."""
+    try:
+        return len(axis)
+    except TypeError:
+        return 0
+    except OverflowError:  # a vast range
+        return sys.maxsize
+
+
+def _combinations(axes: Iterable[Sized]) -> int:
+    return math.prod(map(len, axes))
+
+
+def _check_size(jobs: int) -> None:
+    require(
+        jobs <= MOST_JOBS,
+        f"the grid has at least {jobs:,} jobs, and the limit is {MOST_JOBS:,}; "
+        "shorten its lists, or sweep it in parts into one work folder.",
+    )
