@@ -17,6 +17,7 @@ from pltd_jax.data.shapes import Image, whole
 from pltd_jax.errors import InputError, require, require_known
 from pltd_jax.io.scenes.arrays import scene_of
 from pltd_jax.io.scenes.axes import AxisOrder, doubt_about
+from pltd_jax.io.scenes.claims import claimed
 from pltd_jax.io.scenes.delivery import CHECKPOINT_SECONDS, Delivery, Written, fitted
 from pltd_jax.io.scenes.files import outputs_for
 from pltd_jax.io.scenes.options import File, Options, path_of
@@ -179,8 +180,10 @@ def restore_file(input: File | Sequence[File], output: File, **options: Any) -> 
             list, `--set` is the mapping `settings`, and `times` may also be as in `restore`.
 
     Raises:
-        InputError: for bad files or options, before any fit. A fit that diverges raises nothing:
-            its result has that status, and nothing is written.
+        InputError: for bad files or options, or if another restore is writing the output, before
+            any fit. A fit that diverges raises nothing: its result has that status, and nothing is
+            written.
+        OSError: if a write fails. Older outputs are then as they were.
     """
     for name in options:
         require_known("option", name, (field.name for field in fields(Options)))
@@ -192,7 +195,8 @@ def restore_file(input: File | Sequence[File], output: File, **options: Any) -> 
     delivery = Delivery(inputs, outputs[0], chosen, inputs, outputs)
     for warning in filter(None, (delivery.repair.scene.warning(), *delivery.warnings)):
         warnings.warn(warning, stacklevel=2)
-    [written] = (each.write() for each in fitted([delivery], chosen, CHECKPOINT_SECONDS))
+    with claimed(delivery.output):
+        [written] = (each.write() for each in fitted([delivery], chosen, CHECKPOINT_SECONDS))
     return written
 
 

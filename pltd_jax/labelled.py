@@ -44,11 +44,16 @@ def restore_xarray(
         InputError: for bad data, masks or settings, before any fit.
         FloatingPointError: if the fit diverges.
     """
+    from pltd_jax.io.formats.cf_variables import has_classes
     from pltd_jax.io.formats.data_array import LabelledImage  # xarray is slow to import
 
     if options.keys() & {"band_axis", "time_axis"}:
         raise InputError("a DataArray's axes go by name: give dims={'band': ..., 'time': ...}.")
     image = LabelledImage.of(data, dims or {})
+    if has_classes(data.attrs):
+        raise InputError(
+            "its flag attributes say that it holds classes, which cannot be interpolated."
+        )
     values, known, beyond = image.values(), image.mask(observed), image.mask(outside)
     references = reference if isinstance(reference, list | tuple) else [reference]
     found: dict[str, Any] = {

@@ -7,7 +7,7 @@ A mask is height x width, height x width x time, or the data's full shape.
 import dataclasses
 import functools
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -25,8 +25,10 @@ from pltd_jax.cli.shared_flags import (
     numbers,
     optional_path,
 )
+from pltd_jax.data.gaps import nodata_from
 from pltd_jax.data.quality import PRODUCTS, USUAL_CLASSES
 from pltd_jax.errors import InputError
+from pltd_jax.io.scenes.claims import allow_claims, claimed
 from pltd_jax.io.scenes.delivery import CHECKPOINT_SECONDS, Delivery, Written, fitted
 from pltd_jax.io.scenes.files import grouped, outputs_for
 from pltd_jax.io.scenes.options import COLLARS, NEVER_OBSERVED, Options
@@ -50,7 +52,7 @@ FLAGS: list[Flag] = [
     (STRING, "preset", None, f"{', '.join(PRESETS)}. Default: fast, unless a flag needs best."),
     (STRING, "backbone", None, "Such as dinov3-vits16, or a folder. Default: the preset's."),
     (STRING, "optimizer", None, f"One of {', '.join(OPTIMIZERS)}; or module:function."),
-    (FLOAT, "nodata", None, "A value that marks gaps, besides any in the file."),
+    (STRING, "nodata", None, "A value that marks gaps, besides any in the file."),
     (LIST, "keep_bands", [], "Bands to copy through, counted from 1."),
     (LIST, "guide_bands", [], "The red, green and blue that the backbone sees."),
     (FLOAT, "learning_rate", None, "In place of the optimizer's default."),
@@ -88,18 +90,21 @@ def run(values: flags.FlagValues, inputs: list[Path]) -> int:
     scenes = grouped(inputs, options.series)
     outputs = outputs_for(inputs, values.output, options.series)
     names: dict[Delivery, str] = {}
-    for paths, output in zip(scenes, outputs, strict=True):
-        name = str(paths[0]) + (f" and {len(paths) - 1} more" if paths[1:] else "")
-        with _skipping_if_bad(name):
-            delivery = Delivery(paths, output, options, inputs, outputs)
-            for remark in delivery.remarks:
-                say(f"{name}: {remark}")
-            names[delivery] = name
     statuses = []
-    for delivery in fitted(list(names), options, CHECKPOINT_SECONDS):
-        with _skipping_if_bad(names[delivery]):
-            _report(names[delivery], written := delivery.write())
-            statuses.append(written.status)
+    allow_claims(len(outputs))
+    with ExitStack() as claims:
+        for paths, output in zip(scenes, outputs, strict=True):
+            name = str(paths[0]) + (f" and {len(paths) - 1} more" if paths[1:] else "")
+            with _skipping_if_bad(name):
+                delivery = Delivery(paths, output, options, inputs, outputs)
+                claims.enter_context(claimed(output))
+                for remark in delivery.remarks:
+                    say(f"{name}: {remark}")
+                names[delivery] = name
+        for delivery in fitted(list(names), options, CHECKPOINT_SECONDS):
+            with _skipping_if_bad(names[delivery]):
+                _report(names[delivery], written := delivery.write())
+                statuses.append(written.status)
     return 2 if len(statuses) < len(scenes) else int("diverged" in statuses)
 
 
@@ -111,9 +116,17 @@ def options_from(values: flags.FlagValues) -> Options:
     for name in ("keep_bands", "qa_bits", "qa_values"):
         given[name] = numbers(name, given[name], int)
     given["outside_values"] = numbers("outside_values", values.outside_values, float)
+    given["nodata"] = None if values.nodata is None else _nodata(values.nodata)
     given["reference"] = [optional_path(text) for text in values.reference]
     given["guide_bands"] = values.guide_bands or None
     return Options(**given, settings=shared_flags.assignments(values))
+
+
+def _nodata(text: str) -> float:
+    try:
+        return nodata_from(text)
+    except ValueError:
+        raise InputError(f"--nodata must be a number, not '{text}'.") from None
 
 
 @contextmanager

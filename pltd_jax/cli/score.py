@@ -21,7 +21,9 @@ def run(values: flags.FlagValues, paths: list[Path]) -> int:
     if len(paths) != 2:
         raise InputError("give two files: pltd score REFERENCE RESULT.")
     reference, result = (formats.read(path, shared_flags.selection(values)) for path in paths)
-    clean = whole(reference.data)
+    clean, restored = whole(reference.data), whole(result.data)
+    if {clean.ndim, restored.ndim} == {3, 4}:  # a series of one band, saved with and without it
+        clean, restored = (x[:, :, 0] if x.shape[2:-1] == (1,) else x for x in (clean, restored))
     valid = holds_data(clean, () if reference.nodata is None else (reference.nodata,))
-    print(score(clean, whole(result.data), peak=values.peak, where=valid))
+    print(score(clean, restored, peak=values.peak, where=valid))
     return 0

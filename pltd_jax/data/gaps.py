@@ -1,5 +1,6 @@
 """Turns the ways that users mark gaps into boolean arrays."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,6 +8,9 @@ from numpy.typing import ArrayLike
 
 from pltd_jax.data.shapes import Image, ImageMask, Windowed
 from pltd_jax.errors import InputError
+
+HUGE = 1e20  # a nodata value beyond this is no measurement, and is often written rounded
+ROUNDING = 1e-3  # -3.4e38 stands for the lowest float32
 
 
 def check_image(data: Windowed) -> None:
@@ -20,6 +24,11 @@ def check_image(data: Windowed) -> None:
 
 def mask_for(shape: tuple[int, ...], mask: ArrayLike) -> ImageMask:
     """A two-valued mask as booleans of the data's shape, True where it is nonzero."""
+    return spread(shape, marked_in(mask))
+
+
+def marked_in(mask: ArrayLike) -> ImageMask:
+    """Where a two-valued mask is nonzero."""
     mask = np.asarray(mask)
     if mask.dtype.kind not in "biuf":
         raise InputError(f"the mask has type {mask.dtype}; it must hold booleans or numbers.")
@@ -31,7 +40,7 @@ def mask_for(shape: tuple[int, ...], mask: ArrayLike) -> ImageMask:
                 f"the mask has {len(levels)} values ({shown}); it must have two, zero and one "
                 "other. Threshold it, and save it without anti-aliasing or JPEG."
             )
-    return spread(shape, mask != 0)
+    return np.asarray(mask != 0)
 
 
 def spread(shape: tuple[int, ...], marked: ImageMask) -> ImageMask:
@@ -60,12 +69,35 @@ def compact(mask: ImageMask) -> ImageMask:
     return mask[:, :, *(slice(None if stride else 1) for stride in mask.strides[2:])]
 
 
+def nodata_from(text: str) -> float:
+    """A whole number stays an int, since a float cannot hold every 64-bit integer."""
+    try:
+        return int(text)
+    except ValueError:
+        return float(text)
+
+
 def holds_nodata(data: Image, nodata: Sequence[float]) -> ImageMask:
-    """Where the data equals a `nodata` value, compared at the data's own precision."""
+    """Where the data has a `nodata` value, at the precision that it was stored or declared in."""
     found = np.zeros(data.shape, bool)
     with np.errstate(over="ignore"):
         for value in nodata:
-            found |= data == float(value)
+            if data.dtype.kind != "f":
+                found |= data == (
+                    int(value) if isinstance(value, int | np.integer) else float(value)
+                )
+            elif abs(value) < HUGE or data.itemsize < 4:
+                found |= data == float(value)
+                if (
+                    data.itemsize > 4
+                    and (single := float(np.float32(value))) != value
+                    and abs(value) < 2**24
+                ):
+                    found |= data == single  # it was widened after the gaps were marked
+            elif not math.isnan(value):
+                size = min(abs(float(value)), float(np.finfo(data.dtype).max))
+                signed = data if value > 0 else -data
+                found |= (signed >= size * (1 - ROUNDING)) & (signed <= size * (1 + ROUNDING))
     return found
 
 

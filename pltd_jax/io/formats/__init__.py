@@ -14,21 +14,29 @@ from pltd_jax.io.formats.conversion import converted
 from pltd_jax.io.formats.drawn_masks import mask_values
 from pltd_jax.io.formats.grid import Grid as Grid
 from pltd_jax.io.formats.grid import grid_of as grid_of
+from pltd_jax.io.formats.nodata import kept_off
 from pltd_jax.io.formats.raster import Raster, Selection
+from pltd_jax.io.formats.sidecars import stale_beside
+from pltd_jax.io.formats.staging import Staging as Staging
 from pltd_jax.io.formats.suffixes import FORMATS as FORMATS
 from pltd_jax.io.formats.suffixes import found_format
 from pltd_jax.io.formats.suffixes import named_format as named_format
 
 
 class Format(Protocol):
-    """A format's module. One that spreads over several files also has `files_of(path)`."""
+    """A format's module.
+
+    One that spreads over several files also has `files_of(path)`, and `placed(path, like)` if
+    their names depend on what is already there.
+    """
 
     def read(self, path: Path, selection: Selection) -> Raster: ...
 
     def check(self, path: Path, like: Raster) -> list[str]:
         """Raises InputError if it cannot hold the data, and else returns warnings."""
 
-    def write(self, path: Path, data: Windowed, like: Raster) -> None: ...
+    def write(self, path: Path, data: Windowed, like: Raster) -> None:
+        """To a draft's path, in a folder of drafts. It raises unless all was written."""
 
 
 def read(path: Path, selection: Selection | None = None) -> Raster:
@@ -52,10 +60,15 @@ def read_series(paths: Sequence[Path], selection: Selection | None = None) -> Ra
 
 def read_mask(path: Path, selection: Selection | None = None) -> Image:
     """A mask's values, arranged like the data that `selection` applies to."""
+    return open_mask(path, selection)[1]
+
+
+def open_mask(path: Path, selection: Selection | None = None) -> tuple[Raster, Image]:
+    """A mask's file, which says where it lies, and its values."""
     with reading(path):
         raster = open_file(path, replace(selection or Selection(), of_mask=True))
         check_size(raster.data.shape, raster.data.dtype)
-        return mask_values(raster)
+        return raster, mask_values(raster)
 
 
 def open_file(path: Path, selection: Selection) -> Raster:
@@ -71,7 +84,7 @@ def files_of(path: Path) -> list[Path]:
     """Every file that reading or writing `path` touches."""
     name = found_format(path)
     listing = name and getattr(_module(name), "files_of", None)
-    return listing(path) if listing else [path]
+    return [*(listing(path) if listing else [path]), *stale_beside(path)]
 
 
 def output_name(path: Path) -> str:
@@ -81,7 +94,7 @@ def output_name(path: Path) -> str:
             return f"{path.stem}.png"
         case "folder":
             return path.resolve().name.replace(".", "_")  # a dot would start a suffix
-        case "envi" if named_format(path) != "envi":
+        case "envi" if named_format(path) != "envi" and not _has_own_header(path):
             return f"{path.name}.hdr"
         case "zarr" if named_format(path) != "zarr":
             return f"{path.resolve().name}.zarr"
@@ -104,14 +117,27 @@ def check_writable(path: Path, like: Raster) -> list[str]:
 def write(path: Path, data: Windowed, like: Raster) -> None:
     """Writes `data` with the metadata and axis order of `like`, whole or not at all."""
     check_writable(path, like)
+    with Staging() as staging, staging.draft(path) as draft:
+        write_draft(draft, path, data, like)
+
+
+def write_draft(draft: Path, path: Path, data: Windowed, like: Raster) -> None:
+    """Writes what is to become `path`, which has been checked."""
     name = _writer(path, like)
-    _module(name).write(path, *converted(data, like, name))
+    data, like = converted(kept_off(data, like), like, name)
+    placed = getattr(_module(name), "placed", None)
+    _module(name).write(draft, data, placed(path, like) if placed else like)
+
+
+def _has_own_header(path: Path) -> bool:
+    """As x.ref has x.hdr, and not x.ref.hdr."""
+    return bool(path.suffix) and not Path(f"{path}.hdr").exists()
 
 
 def _writer(path: Path, like: Raster) -> str:
     name = named_format(path)
-    if like.driver and like.driver.suffix == path.suffix.lower():
-        return "gdal"
+    if like.driver and path.suffix and like.driver.suffix == path.suffix.lower():
+        return "envi" if like.driver.name == "ENVI" else "gdal"
     if name is None and like.format == "gdal":
         raise InputError("its suffix names no format that can be written; use .tif.")
     if name == "jpeg":

@@ -1,8 +1,9 @@
 """For files of bare arrays: which array is the image, and which of its axes are which."""
 
+import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Shaped
@@ -100,6 +101,21 @@ def mapped(path: Path, open_map: Callable[[], Image]) -> OnDisk:
     return OnDisk(shape, dtype, read)
 
 
-def copy_by_strips(data: Windowed, target: Image) -> None:
+def write_by_strips(file: IO[bytes], data: Windowed, order: Axes, dtype: np.dtype[Any]) -> None:
+    """From where the file stands. Not through a memory map, where a full disk kills the process."""
+    start = file.tell()
     for strip in strips(data.shape):
-        target[strip] = np.ma.getdata(data[strip]).reshape(target[strip].shape)
+        values = np.ma.getdata(data[strip]).astype(dtype, copy=False)
+        values = np.atleast_3d(values) if len(order) > values.ndim else values
+        write_strip(file, values, start, strip[0].start, data.shape[0], order)
+
+
+def write_strip(
+    file: IO[bytes], values: Image, start: int, top: int, height: int, order: Axes
+) -> None:
+    """Rows from `top` on, of an array that is stored from `start` with its axes in this order."""
+    stored = np.ascontiguousarray(values.transpose(order))
+    runs = stored.reshape(math.prod(stored.shape[: order.index(0)]), len(values), -1)
+    for index, run in enumerate(runs):
+        file.seek(start + (index * height + top) * run[0].nbytes)
+        file.write(run.tobytes())

@@ -11,7 +11,13 @@ import xarray as xr
 from pltd_jax.data.shapes import Image
 from pltd_jax.errors import InputError
 from pltd_jax.io.formats import cf_grid
-from pltd_jax.io.formats.cf_variables import Groups, choose_variables, coordinates_of, variables_in
+from pltd_jax.io.formats.cf_variables import (
+    Groups,
+    choose_variables,
+    coordinates_of,
+    has_classes,
+    variables_in,
+)
 from pltd_jax.io.formats.checks import MOST_BYTES_BY_WINDOWS, check_size, reading
 from pltd_jax.io.formats.named_axes import (
     Coordinates,
@@ -89,6 +95,7 @@ def read(path: Path, selection: Selection, open_groups: Callable[[Path], Groups]
         nodata=packings[0].nodata if agree else None,
         wavelengths=_wavelengths(axes.band, coordinates),
         georeferenced=bool(crs or transform),
+        class_bands=tuple(n for n, own in enumerate(attributes.values(), 1) if has_classes(own)),
         times=times_along(axes.time, coordinates),
         metadata=present(metadata),
         layout={"source": path.absolute(), "packings": packings},

@@ -14,6 +14,7 @@ Groups = Mapping[str, xr.Dataset]  # by path from the root, "/"; nothing in them
 
 REFERRING = ("coordinates", "bounds", "climatology", "grid_mapping", "cell_measures")
 FLAGS = {"flag_values", "flag_masks", "flag_meanings"}
+UNITLESS = ("1", "", "none", "n/a")
 
 
 def variables_in(groups: Groups) -> dict[str, xr.Variable]:
@@ -75,6 +76,11 @@ def coordinates_of(name: str, groups: Groups) -> Coordinates:
         for key, value in visible.items()
         if key in names and all(variable.sizes.get(dim, n) == n for dim, n in value.sizes.items())
     }
+
+
+def has_classes(attributes: Mapping[Any, Any]) -> bool:
+    """Some products flag a few special values of an amount, and those have units."""
+    return bool(FLAGS & attributes.keys()) and str(attributes.get("units", "1")).lower() in UNITLESS
 
 
 def _referred_to(holders: list[Any], *keys: str) -> set[str]:

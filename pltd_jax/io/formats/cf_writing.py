@@ -33,7 +33,7 @@ def check(like: Raster) -> list[str]:
         return []
     kept = ["nodata", "wavelengths", "times", "coordinates", "attributes", "band names"]
     if "coordinates" in like.metadata or _upright_grid(like):
-        kept += ["CRS", "transform", "ENVI map info", "ENVI coordinate system string"]
+        kept += ["CRS", "transform"]
     kept += [key for keys in OF_BANDS.values() for key in keys if _of_variables(like, key)]
     return like.dropped(kept)
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from pltd_jax.data.shapes import Image, Windowed
+from pltd_jax.io.formats.meaning import as_shown
 from pltd_jax.io.formats.raster import OnDisk, Raster
 
 LABELLED = ("netcdf", "zarr")
@@ -19,11 +20,11 @@ def converted(data: Windowed, like: Raster, format: str) -> tuple[Windowed, Rast
     metadata = {GDAL_NAMES.get(name, name): value for name, value in like.metadata.items()}
     like = replace(like, metadata=metadata)
     if like.format in WITH_TIME and format not in WITH_TIME and data.shape[2:-1] == (1,):
-        return _frames_as_bands(data), _with_frames_as_bands(like)
-    return data, like
+        data, like = _frames_as_bands(data), with_frames_as_bands(like)
+    return as_shown(data, like) if format == "png" else (data, like)
 
 
-def _with_frames_as_bands(like: Raster) -> Raster:
+def with_frames_as_bands(like: Raster) -> Raster:
     """A series of one band fits one GeoTIFF, with the dates as the names of its bands."""
     metadata, frames = dict(like.metadata), like.data.shape[3]
     for name in metadata.keys() & {"scales", "offsets", "units", "band names"}:

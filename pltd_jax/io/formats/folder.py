@@ -7,12 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from feature_export.atomic import drafted
 from pltd_jax.data.shapes import Image, Windowed, whole
 from pltd_jax.errors import InputError
 from pltd_jax.io import formats
 from pltd_jax.io.formats import dated_names, series
 from pltd_jax.io.formats.checks import NUMBERS, check_holds, check_size, spelled
+from pltd_jax.io.formats.conversion import with_frames_as_bands
+from pltd_jax.io.formats.meaning import MEANINGS
 from pltd_jax.io.formats.raster import OnDisk, Raster, Selection, present
 from pltd_jax.io.formats.series import Member
 from pltd_jax.io.formats.spool import spooled
@@ -20,7 +21,7 @@ from pltd_jax.io.formats.spool import spooled
 MEMBER_FORMATS = ("png", "jpeg", "tiff")
 DATED_SUFFIXES = (formats.FORMATS["tiff"], (".jp2",), (".nc", ".nc4"))  # the first found counts
 LITTER = ("thumbs.db", "desktop.ini", "__macosx")
-SHARED_BY_BANDS = ("CRS", "transform", "ground control points", "RPCs")
+SHARED_BY_BANDS = ("CRS", "transform", "ground control points", "RPCs", *MEANINGS)
 SHARED_BY_FRAMES = (*SHARED_BY_BANDS, "scales", "offsets", "units", "band names")
 NUMBER = re.compile(r"\d+")
 
@@ -30,6 +31,9 @@ def read(path: Path, selection: Selection) -> Raster:
     if frames := _dated_frames(folder, selection):
         files = [file for frame in frames for file in frame.values()]
         raster = series.read(frames, selection)
+        is_tiff = formats.named_format(files[0]) == "tiff"
+        if is_tiff and raster.data.shape[2] == 1 and not selection.as_series:
+            raster = _as_cube(raster)
     else:
         raster = _read_numbered(files := _series(folder))
     others = [entry.name for entry in _entries(folder) if entry not in files]
@@ -65,15 +69,17 @@ def check(path: Path, like: Raster) -> list[str]:
 
 
 def write(path: Path, data: Windowed, like: Raster) -> None:
-    members = _members(like)
-    # A new folder moves in whole. Into one that exists, the files move once all are written.
-    is_new = not path.exists()
-    with drafted(path if is_new else path / members[0].name) as draft:
-        stack = np.atleast_3d(spooled(data, draft.parent))
-        for name, member, place in members:
-            values = stack[:, :, *place].reshape(member.data.shape)
-            part = _off_own_nodata(values, member) if like.nodata is None else values
-            formats.write((draft if is_new else draft.parent) / name, part, member)
+    path.mkdir()
+    stack = np.atleast_3d(spooled(data, path))
+    for name, member, place in _members(like):
+        values = stack[:, :, *place].reshape(member.data.shape)
+        part = _off_own_nodata(values, member) if like.nodata is None else values
+        formats.write_draft(path / name, path / name, part, member)
+
+
+def _as_cube(frames: Raster) -> Raster:
+    members = [member._replace(place=member.place[1:]) for member in frames.layout["members"]]
+    return replace(with_frames_as_bands(frames), layout={"members": members})
 
 
 def _off_own_nodata(values: Image, member: Raster) -> Windowed:
@@ -108,6 +114,7 @@ def _read_numbered(files: list[Path]) -> Raster:
             raise InputError(
                 f"{file.name} is {_described(member)}, but {files[0].name} is {_described(first)}."
             )
+        series.check_same_meaning(file, member, files[0], first)
         stack[..., index] = whole(member.data)
         member = replace(member, data=stack[..., index])
         members.append(Member(formats.output_name(file), member, _last(shape, index)))
@@ -132,7 +139,9 @@ def _members(like: Raster) -> list[Member]:
     keys = SHARED_BY_FRAMES if are_frames else SHARED_BY_BANDS
     shared = {name: like.metadata[name] for name in keys if name in like.metadata}
     fits_png = dtype.name in ("uint8", "uint16") and (not are_frames or shape[2] <= 4)
-    is_plain = like.nodata is None and not any([like.georeferenced, like.wavelengths, stamps])
+    is_plain = like.nodata is None and not any(
+        [like.georeferenced, like.wavelengths, stamps, shared.keys() & MEANINGS]
+    )
     stem, suffix = "frame" if are_frames else "band", "png" if fits_png and is_plain else "tif"
     blank = np.broadcast_to(np.zeros((), dtype), shape)
 

@@ -12,10 +12,9 @@ from pathlib import Path
 import numpy as np
 import rasterio.shutil
 
-from feature_export.atomic import drafted
 from pltd_jax.data.shapes import Image, Windowed, strips
 from pltd_jax.errors import InputError
-from pltd_jax.io.formats import geotiff, tiff
+from pltd_jax.io.formats import geotiff, geotiff_writing, tiff
 from pltd_jax.io.formats.checks import NUMBERS, check_holds, silenced
 from pltd_jax.io.formats.gdal_files import Unrecognised, open_local
 from pltd_jax.io.formats.grid import grid_of
@@ -46,6 +45,9 @@ def read(path: Path, selection: Selection) -> Raster:
             # A VRT holds no values, and a subdataset is only a part of its file.
             is_whole = dataset.driver != "VRT" and not part and path.suffix
             driver = Driver(dataset.driver, path.suffix.lower()) if is_whole else None
+            is_tiff = dataset.driver == "GTiff"
+        if is_tiff:
+            return replace(tiff.read(path, selection), driver=driver)
         return replace(geotiff.read(path, partial(open_local, part=part)), driver=driver)
 
 
@@ -67,36 +69,50 @@ def check(path: Path, like: Raster) -> list[str]:
     """Drivers do not declare all that they round or drop, so a small file is tried."""
     if like.driver is None:
         raise InputError("this format is only read; use .tif.")
+    if like.driver.name == "GTiff":
+        return tiff.check(path, like)
     check_holds(like.driver.name, like.data, NUMBERS, most_axes=3)
     noise = _noise(like)
     with tempfile.TemporaryDirectory() as folder:
         back = _write_and_verify(Path(folder, path.name), noise, replace(like, data=noise))
-    fields = [name for name in ("nodata", "wavelengths") if getattr(back, name) is not None]
-    return like.dropped([*fields, *back.metadata])
+    return _dropped(like, back)
 
 
 def write(path: Path, data: Windowed, like: Raster) -> None:
-    with drafted(path) as draft:
-        _write_and_verify(draft, data, like)
-        tiff.remove_sidecars(path)
+    if like.driver and like.driver.name == "GTiff":
+        return tiff.write(path, data, like)
+    try:
+        is_whole = _dropped(like, _write_and_verify(path, data, like)) == check(path, like)
+    except _Inexact:
+        is_whole = False
+    if not is_whole:  # though the trial was
+        raise OSError("it does not read back as it was written; the disk may be full")
+    return None
+
+
+class _Inexact(InputError):
+    """A file does not hold what was written to it."""
+
+
+def _dropped(like: Raster, back: Raster) -> list[str]:
+    fields = [name for name in ("nodata", "wavelengths") if getattr(back, name) is not None]
+    return like.dropped([*fields, *back.metadata])
 
 
 def _write_and_verify(path: Path, data: Windowed, like: Raster) -> Raster:
     assert like.driver
     name = like.driver.name
-    refusal = InputError(f"{name} cannot hold these {data.dtype} values exactly; use .tif.")
+    refusal = _Inexact(f"{name} cannot hold these {data.dtype} values exactly; use .tif.")
     with tempfile.TemporaryDirectory(dir=path.parent) as folder, _quietly():
-        # Most drivers can only copy a finished dataset. Only a TIFF's layout suits a TIFF.
-        layout = like.layout if name == "GTiff" else {"colours": like.layout.get("colours")}
-        geotiff.write(plain := Path(folder, "plain.tif"), data, replace(like, layout=layout))
-        if name == "GTiff":
-            return geotiff.read(plain.replace(path))
+        # Most drivers can only copy a finished dataset.
+        like = replace(like, layout={"colours": like.layout.get("colours")})
+        geotiff_writing.write(plain := Path(folder, "plain.tif"), data, like)
         try:
             rasterio.shutil.copy(plain, path.absolute(), name, **LOSSLESS_OPTIONS.get(name, {}))
-            wanted, back = geotiff.read(plain), read(path, Selection())
+            is_same = _same(geotiff.read(plain), back := read(path, Selection()))
         except Exception as error:  # GDAL's own errors have no public class
             raise refusal from error
-        if not _same(wanted, back):
+        if not is_same:
             raise refusal
         return back
 

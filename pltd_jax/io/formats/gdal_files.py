@@ -29,6 +29,13 @@ def open_local(path: Path, part: str | None = None) -> Any:
     return _open(part or str(path.absolute()))
 
 
+def open_tiff(path: Path, mode: str = "r", raw: bool = False, **profile: Any) -> Any:
+    """`raw` keeps GDAL from turning CMYK into RGBA."""
+    # An absolute path and a fixed driver, so that GDAL takes nothing for a URL or another format.
+    name = f"GTIFF_RAW:{path.absolute()}" if raw else path.absolute()
+    return rasterio.open(name, mode, driver="GTiff", **profile)
+
+
 def _open(name: str) -> Any:
     with rasterio.Env() as environment:
         drivers = [driver for driver in environment.drivers() if driver not in NOT_LOCAL]

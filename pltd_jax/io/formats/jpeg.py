@@ -7,6 +7,7 @@ from PIL import ImageOps, JpegImagePlugin
 
 from pltd_jax.errors import InputError
 from pltd_jax.io.formats.checks import check_size
+from pltd_jax.io.formats.grid import place_beside
 from pltd_jax.io.formats.raster import Raster, Selection, present
 
 
@@ -17,12 +18,13 @@ def read(path: Path, selection: Selection) -> Raster:
             raise InputError("it is CMYK; convert it to RGB.")
         # An editor shows the photograph upright, so that is how its mask was drawn.
         upright = ImageOps.exif_transpose(image)
-    texts = {"Comment": upright.info.get("comment"), "XML:com.adobe.xmp": upright.info.get("xmp")}
+    texts = {"Comment": upright.info.get("comment")}
     metadata = {
         "ICC profile": upright.info.get("icc_profile"),
         "EXIF": upright.info.get("exif"),
         "dpi": upright.info.get("dpi"),
         "text": {key: text.decode(errors="replace") for key, text in present(texts).items()},
+        "XMP": upright.info.get("xmp"),
         "IPTC": "photoshop" in upright.info,
     }
-    return Raster(np.array(upright), metadata=present(metadata))
+    return Raster(np.array(upright), metadata=present(metadata) | place_beside(path))

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from scipy.io.matlab import matfile_version
 
-from feature_export.atomic import drafted
 from pltd_jax.data.shapes import Windowed
 from pltd_jax.errors import InputError
 from pltd_jax.io.formats import mat5, mat73
@@ -24,12 +23,12 @@ def read(path: Path, selection: Selection) -> Raster:
     name, stored, names = (mat73 if is_hdf5 else mat5).read(path, selection)
     axes = choose_axes(stored.shape, selection)
     # SciPy cannot write a variable that would fit among big-endian ones.
-    source = path if is_hdf5 or mat5.is_little_endian(path) else None
+    is_alone = not (is_hdf5 or mat5.is_little_endian(path))
     return Raster(
         arranged(stored, axes),
         axes=axes,
         metadata=present({"other variables": [other for other in names if other != name]}),
-        layout={"source": source, "variable": name, "is_hdf5": is_hdf5},
+        layout={"source": path, "is_alone": is_alone, "variable": name, "is_hdf5": is_hdf5},
     )
 
 
@@ -37,13 +36,15 @@ def check(path: Path, like: Raster) -> list[str]:
     check_holds("MAT", like.data, NUMBERS)
     if not like.layout.get("is_hdf5"):
         check_size(like.data.shape, like.data.dtype, MOST_BYTES_IN_VERSION_5)
-    return like.dropped(["other variables"] if like.layout.get("source") else [])
+    return like.dropped([] if like.layout.get("is_alone", True) else ["other variables"])
 
 
 def write(path: Path, data: Windowed, like: Raster) -> None:
     name, stored = like.layout.get("variable", "image"), as_stored(data, like)
-    with drafted(path) as draft:
-        if source := like.layout.get("source"):
-            (mat73 if like.layout["is_hdf5"] else mat5).write_exchanged(draft, source, name, stored)
-        else:
-            mat5.write_new(draft, name, stored)
+    if not like.layout:
+        mat5.write_new(path, name, stored)
+    elif like.layout["is_alone"]:
+        mat5.write_alone(path, like.layout["source"], name, stored)
+    else:
+        version = mat73 if like.layout["is_hdf5"] else mat5
+        version.write_exchanged(path, like.layout["source"], name, stored)

@@ -50,6 +50,14 @@ def write_new(path: Path, name: str, stored: Stored) -> None:
         matlab.savemat(file, {name: stored}, do_compression=True)
 
 
+def write_alone(path: Path, source: Path, name: str, stored: Stored) -> None:
+    """Writes one variable of a big-endian `source`, in its class."""
+    original = dict(_split(source))[name].getvalue()[HEADER_BYTES:]
+    with path.open("wb") as file:
+        matlab.savemat(file, {})
+        file.write(_exchanged(original, name, stored, ">"))
+
+
 def write_exchanged(path: Path, source: Path, name: str, stored: Stored) -> None:
     """Writes a little-endian `source` with one variable's values exchanged."""
     parts = _split(source)
@@ -65,14 +73,14 @@ def write_exchanged(path: Path, source: Path, name: str, stored: Stored) -> None
         file.write(header)
 
 
-def _exchanged(original: bytes, name: str, stored: Stored) -> bytes:
+def _exchanged(original: bytes, name: str, stored: Stored, order: str = "<") -> bytes:
     """MATLAB packs whole doubles as integers, and SciPy loads them so. Both class and type stay."""
-    if original[0] == COMPRESSED:
-        original = zlib.decompressobj().decompress(original[8:], CLASS_AT + 1)
+    if struct.unpack_from(f"{order}I", original) == (COMPRESSED,):
+        original = zlib.decompressobj().decompress(original[8:], CLASS_AT + 4)
     part = io.BytesIO()
     matlab.savemat(part, {name: stored})
     variable = part.getbuffer()[HEADER_BYTES:]
-    variable[CLASS_AT] = original[CLASS_AT]
+    struct.pack_into("<I", variable, CLASS_AT, *struct.unpack_from(f"{order}I", original, CLASS_AT))
     packed = zlib.compress(variable)
     return struct.pack("<II", COMPRESSED, len(packed)) + packed
 

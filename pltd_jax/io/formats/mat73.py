@@ -1,7 +1,9 @@
 """MAT version 7.3, which is HDF5 with the axes reversed."""
 
+import io
 import shutil
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
@@ -33,5 +35,25 @@ def read(path: Path, selection: Selection) -> tuple[str, Stored, list[str]]:
 def write_exchanged(path: Path, source: Path, name: str, stored: Stored) -> None:
     """Writes `source` with one variable's values exchanged."""
     shutil.copyfile(source, path)
-    with h5py.File(path, "r+") as file:
+    with _Forbearing(path, "r+") as raw, h5py.File(raw, "r+") as file:
         file[name][...] = stored.T
+    if raw.failure:
+        raise raw.failure
+
+
+class _Forbearing(io.FileIO):
+    """Holds back a failed write, which HDF5 would ignore while closing, or crash on."""
+
+    failure: OSError | None = None
+
+    def write(self, data: Any, /) -> int:
+        rest = content = memoryview(data).cast("B")
+        try:
+            while rest:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.failure = error.with_traceback(None)
+        return len(content)
+
+    def truncate(self, size: int | None = None, /) -> int:
+        return 0 if self.failure else super().truncate(size)

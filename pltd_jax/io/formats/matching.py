@@ -9,6 +9,7 @@ from jaxtyping import Int
 
 from pltd_jax.errors import InputError
 from pltd_jax.io.formats.cf_grid import crs_of
+from pltd_jax.io.formats.cf_reading import Labels
 from pltd_jax.io.formats.grid import SAME_PLACE
 from pltd_jax.io.formats.named_axes import NamedAxes
 
@@ -32,6 +33,18 @@ def matched(
                 f"and the data has {data.sizes[dim]}."
             )
     return other
+
+
+def positions_along(axis: int, own: Labels, wanted: Labels, length: int) -> Int[np.ndarray, " n"]:
+    """For two files: which of the one's rows or columns lies at each of the other's."""
+    lines = [labels.coordinates.get(labels.axes[axis]) for labels in (own, wanted)]
+    if lines[0] is None or lines[1] is None:
+        return np.arange(length)
+    positions = _positions(lines[0].to_index(), lines[1].to_index())
+    if (positions < 0).any():
+        place = f"{wanted.axes[axis]}={lines[1].values[positions.argmin()]}"
+        raise InputError(f"it has nothing at {place}; bring it onto the input's coordinates.")
+    return positions
 
 
 def check_same_crs(name: str, other: xr.DataArray, data: xr.DataArray, axes: NamedAxes) -> None:

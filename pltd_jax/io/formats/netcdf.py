@@ -7,7 +7,6 @@ from pathlib import Path
 import netCDF4
 import xarray as xr
 
-from feature_export.atomic import drafted
 from pltd_jax.data.shapes import Windowed
 from pltd_jax.errors import InputError
 from pltd_jax.io.formats import cf_reading, cf_writing
@@ -45,8 +44,7 @@ def check(path: Path, like: Raster) -> list[str]:
 
 
 def write(path: Path, data: Windowed, like: Raster) -> None:
-    with drafted(path) as draft:
-        (_write_exchanged if like.layout else _write_new)(draft.absolute(), data, like)
+    (_write_exchanged if like.layout else _write_new)(path.absolute(), data, like)
 
 
 def _open_groups(path: Path) -> Groups:

@@ -7,7 +7,6 @@ from typing import Any
 import nibabel
 import numpy as np
 
-from feature_export.atomic import drafted
 from pltd_jax.data.shapes import Windowed
 from pltd_jax.errors import InputError
 from pltd_jax.io.formats.arrays import arranged, as_stored, choose_axes
@@ -37,6 +36,7 @@ def read(path: Path, selection: Selection) -> Raster:
     return Raster(
         arranged(proxy.get_unscaled(), axes),
         volume=proxy.ndim > 2,
+        class_bands=(1,) if image.header.get_intent()[0] in ("label", "neuroname") else (),
         axes=axes,
         metadata=present(metadata),
     )
@@ -58,5 +58,4 @@ def write(path: Path, data: Windowed, like: Raster) -> None:
         image = version(stored, np.eye(4), dtype=stored.dtype)
     # With a scaling set, nibabel stores the values as they are.
     image.header.set_slope_inter(*like.metadata.get("slope and intercept", UNSCALED))
-    with drafted(path) as draft:
-        image.to_file_map(image.make_file_map({"image": str(draft)}))
+    image.to_file_map(image.make_file_map({"image": str(path)}))

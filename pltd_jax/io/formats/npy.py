@@ -7,10 +7,9 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy_format
 
-from feature_export.atomic import drafted
 from pltd_jax.data.shapes import Windowed
 from pltd_jax.errors import InputError
-from pltd_jax.io.formats.arrays import Variable, choose_axes, copy_by_strips, mapped
+from pltd_jax.io.formats.arrays import Variable, choose_axes, mapped, write_by_strips
 from pltd_jax.io.formats.checks import check_length
 from pltd_jax.io.formats.raster import Raster, Selection
 
@@ -38,9 +37,9 @@ def check(path: Path, like: Raster) -> list[str]:
 
 
 def write(path: Path, data: Windowed, like: Raster) -> None:
-    axes = like.axes or tuple(range(len(data.shape)))
-    shape = tuple(data.shape[axis] for axis in np.argsort(axes))
-    with drafted(path) as draft:
-        stored = npy_format.open_memmap(draft, "w+", like.layout.get("dtype", data.dtype), shape)
-        copy_by_strips(data, stored.transpose(axes))
-        stored.flush()
+    order = tuple(np.argsort(like.axes or range(len(data.shape))).tolist())
+    dtype, shape = like.layout.get("dtype", data.dtype), tuple(data.shape[axis] for axis in order)
+    header = {"descr": npy_format.dtype_to_descr(dtype), "fortran_order": False, "shape": shape}
+    with path.open("wb") as file:
+        npy_format.write_array_header_1_0(file, header)
+        write_by_strips(file, data, order, dtype)

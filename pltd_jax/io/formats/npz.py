@@ -6,7 +6,6 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 from numpy.lib import format as npy_format
 
-from feature_export.atomic import drafted
 from pltd_jax.data.shapes import Windowed
 from pltd_jax.io.formats.arrays import arranged, as_stored, choose_axes, choose_variable
 from pltd_jax.io.formats.checks import check_size
@@ -42,7 +41,7 @@ def check(path: Path, like: Raster) -> list[str]:
 
 def write(path: Path, data: Windowed, like: Raster) -> None:
     compression = like.layout.get("compression", ZIP_DEFLATED)
-    with drafted(path) as draft, ZipFile(draft, "w", compression) as archive:
+    with ZipFile(path, "w", compression) as archive:
         with archive.open(like.layout.get("member", "image.npy"), "w", force_zip64=True) as file:
             npy_format.write_array(file, as_stored(data, like), allow_pickle=False)
         for member in like.metadata.get("other arrays", ()):

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Shaped
 
-from pltd_jax.data.gaps import holds_data
+from pltd_jax.data.gaps import holds_data, nodata_from
 from pltd_jax.data.observation import nearest_of_type
 
 Values = Shaped[np.ndarray, "*shape"]
@@ -38,6 +39,9 @@ class Packing:
             values = np.ravel(attributes.get(name, ()))
             if values.dtype.kind in "iu" and dtype.kind != stored.kind:
                 values = values.astype(dtype)  # they have the wrong sign, like the data
+            if values.dtype.kind == "U":  # against the convention, but common
+                with suppress(ValueError):
+                    return [nodata_from(text) for text in values.tolist()]
             return values.tolist() if values.dtype.kind in "iuf" else []
 
         scale, offset = [*numbers("scale_factor"), 1.0][0], [*numbers("add_offset"), 0.0][0]

@@ -11,18 +11,29 @@ import numpy as np
 import PIL.Image
 from PIL import PngImagePlugin
 
-from feature_export.atomic import drafted
 from pltd_jax.data.colour import band_count
 from pltd_jax.data.shapes import Windowed, whole
 from pltd_jax.errors import InputError
 from pltd_jax.io.formats.checks import check_holds, check_size, silenced
+from pltd_jax.io.formats.grid import place_beside
 from pltd_jax.io.formats.raster import Raster, Selection, present
 
 DTYPES = ("uint8", "uint16")
 BANDS_WITH_ALPHA = (2, 4)
-KEPT = ("ICC profile", "EXIF", "dpi", "text", "colour space")
+KEPT = (
+    "ICC profile",
+    "EXIF",
+    "dpi",
+    "text",
+    "XMP",
+    "colour space",
+    "significant bits",
+    "other chunks",
+)
 BIT_DEPTH_AT, HEADER_BYTES = 24, 33
-FIXED_POINT = 100_000
+XMP_KEY = "XML:com.adobe.xmp"
+COLOUR_CHUNKS = (b"sRGB", b"gAMA", b"cHRM", b"cICP", b"mDCV", b"cLLI", b"mDCv", b"cLLi")
+READ_BY_PILLOW = (b"iCCP", b"eXIf", b"pHYs", b"tEXt", b"zTXt", b"iTXt", b"tRNS")
 
 
 def read(path: Path, selection: Selection) -> Raster:
@@ -34,22 +45,37 @@ def read(path: Path, selection: Selection) -> Raster:
             raise InputError("it is animated; save its frames in a folder.")
         image.verify()
     with PngImagePlugin.PngImageFile(path) as image:
-        text = image.text  # also reads the chunks that follow the pixels
+        text = dict(image.text)  # also reads the chunks that follow the pixels
         info, has_palette = image.info, image.mode == "P"
     with silenced("imagecodecs"):
-        pixels = imagecodecs.png_decode(path.read_bytes())
-    bands = band_count(pixels.shape)
+        pixels = imagecodecs.png_decode(content := path.read_bytes())
+    bands, chunks, xmp = band_count(pixels.shape), _ancillary_chunks(content), text.pop(XMP_KEY, "")
+    colours = [chunk for chunk in chunks if chunk[0] in COLOUR_CHUNKS]
+    significant = dict(chunks).get(b"sBIT", b"")
+    others = [chunk for chunk in chunks if chunk[0] not in (*COLOUR_CHUNKS, b"sBIT")]
+    # A lower-case last letter marks a chunk that stays true when the pixels change.
+    is_expanded = has_palette or bits < 8
+    safe = [
+        c
+        for c in others
+        if c[0][3:].islower() or c[0] == b"sCAL" or (c[0] == b"bKGD" and not is_expanded)
+    ]
     metadata = {
         "ICC profile": info.get("icc_profile"),
         "EXIF": info.get("exif"),
         "dpi": info.get("dpi"),
         "text": text,
-        "colour space": _colour_chunks(info),
+        "XMP": xmp.encode(),
+        "colour space": colours,
+        # An alpha that was a transparent colour has all its bits.
+        "significant bits": significant and significant.ljust(bands, bytes([8 * pixels.itemsize])),
+        "other chunks": safe,
+        **{f"PNG chunk {chunk[0].decode()}": True for chunk in others if chunk not in safe},
         "palette": has_palette,
         f"{bits}-bit depth": bits < 8 and not has_palette,
     }
     alpha_band = bands if bands in BANDS_WITH_ALPHA else None
-    return Raster(pixels, alpha_band=alpha_band, metadata=present(metadata))
+    return Raster(pixels, alpha_band=alpha_band, metadata=present(metadata) | place_beside(path))
 
 
 def check(path: Path, like: Raster) -> list[str]:
@@ -64,24 +90,25 @@ def check(path: Path, like: Raster) -> list[str]:
 def write(path: Path, data: Windowed, like: Raster) -> None:
     encoded = imagecodecs.png_encode(np.ascontiguousarray(whole(data)))
     chunks = _metadata_chunks(like.metadata)
-    with drafted(path) as draft:
-        draft.write_bytes(b"".join([encoded[:HEADER_BYTES], chunks, encoded[HEADER_BYTES:]]))
+    path.write_bytes(b"".join([encoded[:HEADER_BYTES], chunks, encoded[HEADER_BYTES:]]))
 
 
-def _colour_chunks(info: Mapping[Any, Any]) -> dict[bytes, bytes]:
-    chunks = {b"sRGB": bytes([info["srgb"]])} if "srgb" in info else {}
-    for kind, name in ((b"gAMA", "gamma"), (b"cHRM", "chromaticity")):
-        if name in info:
-            values = [round(value * FIXED_POINT) for value in np.atleast_1d(info[name])]
-            chunks[kind] = struct.pack(f">{len(values)}I", *values)
+def _ancillary_chunks(content: bytes) -> list[tuple[bytes, bytes]]:
+    """The kind and body of each that Pillow does not carry over."""
+    chunks, start, kind = [], HEADER_BYTES, b""
+    while kind != b"IEND":
+        length, kind = struct.unpack_from(">I4s", content, start)
+        if kind[:1].islower() and kind not in READ_BY_PILLOW:
+            chunks.append((kind, content[start + 8 : start + 8 + length]))
+        start += length + 12  # with its length, kind and checksum
     return chunks
 
 
 def _metadata_chunks(metadata: Mapping[str, Any]) -> bytes:
     """Cut from a one-pixel PNG, where Pillow puts them between the header and the pixels."""
     extra = PngImagePlugin.PngInfo()
-    for kind, body in metadata.get("colour space", {}).items():
-        extra.add(kind, body)
+    if xmp := metadata.get("XMP"):
+        extra.add_itxt(XMP_KEY, xmp)
     for key, text in metadata.get("text", {}).items():
         extra.add_text(key, text)
     carrier = io.BytesIO()
@@ -93,5 +120,15 @@ def _metadata_chunks(metadata: Mapping[str, Any]) -> bytes:
         exif=metadata.get("EXIF"),
         dpi=metadata.get("dpi"),
     )
-    encoded = carrier.getvalue()
-    return encoded[HEADER_BYTES : encoded.rindex(b"IDAT") - 4]  # a chunk's length precedes its kind
+    encoded, copied = carrier.getvalue(), io.BytesIO()
+    significant = (
+        [(b"sBIT", metadata["significant bits"])] if "significant bits" in metadata else []
+    )
+    for chunk in (
+        *metadata.get("colour space", ()),
+        *significant,
+        *metadata.get("other chunks", ()),
+    ):
+        PngImagePlugin.putchunk(copied, *chunk)
+    # A chunk's length precedes its kind.
+    return copied.getvalue() + encoded[HEADER_BYTES : encoded.rindex(b"IDAT") - 4]

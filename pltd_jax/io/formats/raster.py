@@ -17,10 +17,11 @@ class Selection:
     variable: str | None = None  # which array of several; in NetCDF and Zarr, also "a,b,c"
     band_axis: int | None = None  # where the bands are in the file's own axis order
     of_mask: bool = False  # the two above were given for the data, and hold only where they fit
+    as_series: bool = False  # dated TIFFs of one band are frames with dates, and not bands
 
 
 class Driver(NamedTuple):
-    """How GDAL read a file that is in none of the other formats."""
+    """How a file was read whose suffix need not name its format."""
 
     name: str
     suffix: str
@@ -31,9 +32,11 @@ class Raster:
     data: Windowed  # height x width [x bands [x frames]]; a window may be a masked array
     nodata: float | None = None
     wavelengths: tuple[float, ...] | None = None  # nanometres
-    alpha_band: int | None = None  # counted from 1: transparency, which is copied, not restored
+    alpha_band: int | None = None  # counted from 1: transparency, which is not restored
     volume: bool = False  # the third axis is space
     georeferenced: bool = False
+    bad_bands: tuple[int, ...] = ()  # counted from 1: those that the file says not to use
+    class_bands: tuple[int, ...] = ()  # likewise: those that it says hold labels, not amounts
     times: Shaped[np.ndarray, " frames"] | None = None  # dates or numbers, where the file has them
     # Keyed by the names that users are told when an output cannot keep an entry.
     metadata: Mapping[str, Any] = field(default_factory=dict)

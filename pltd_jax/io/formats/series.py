@@ -13,6 +13,7 @@ from pltd_jax.io import formats
 from pltd_jax.io.formats.checks import MOST_BYTES_BY_WINDOWS, check_size, spelled
 from pltd_jax.io.formats.dated_names import date_in
 from pltd_jax.io.formats.grid import grid_of
+from pltd_jax.io.formats.meaning import COLOUR_MAP, MEANINGS
 from pltd_jax.io.formats.packing import Packing
 from pltd_jax.io.formats.raster import OnDisk, Raster, Selection, present
 
@@ -60,11 +61,21 @@ def read(frames: Sequence[Mapping[str, Path]], selection: Selection) -> Raster:
         wavelengths=None if is_split else first.wavelengths,
         alpha_band=first.alpha_band,
         georeferenced=first.georeferenced,
+        bad_bands=() if is_split else first.bad_bands,
+        class_bands=_class_bands(rasters) if is_split else first.class_bands,
         times=np.array(dates, "datetime64[s]") if all(dates) else None,
         metadata=_joined_metadata(rasters, list(frames[0])) if is_split else _shared(first),
         format="folder",
         layout={"members": members},
     )
+
+
+def check_same_meaning(file: Path, raster: Raster, first_file: Path, first: Raster) -> None:
+    for name in MEANINGS:
+        if raster.metadata.get(name) != first.metadata.get(name):
+            raise InputError(
+                f"{file.name} and {first_file.name} differ in {name}; save them alike."
+            )
 
 
 def packing_of(raster: Raster) -> Packing:
@@ -85,7 +96,14 @@ def _joined_metadata(bands: Sequence[Raster], names: list[str]) -> dict[str, Any
     for name, usual in {**SCALING, "units": ""}.items():
         values = [band.metadata.get(name, [usual])[0] for band in bands]
         joined[name] = set(values) != {usual} and values
-    return {**_shared(bands[0]), **present(joined)}
+    # What one band's samples mean says nothing of the others'.
+    shared = {name: value for name, value in _shared(bands[0]).items() if name not in MEANINGS}
+    return {**shared, **present(joined)}
+
+
+def _class_bands(bands: Sequence[Raster]) -> tuple[int, ...]:
+    numbered = enumerate(bands, start=1)
+    return tuple(n for n, band in numbered if band.class_bands or COLOUR_MAP in band.metadata)
 
 
 def _check_alike(frames: Sequence[Mapping[Path, Raster]]) -> None:
@@ -106,6 +124,7 @@ def _check_alike(frames: Sequence[Mapping[Path, Raster]]) -> None:
                     f"{file.name} is on another grid than {first_file.name}; "
                     "bring them onto one, as with gdalwarp."
                 )
+            check_same_meaning(file, raster, peer_file, peer)
             for name in SCALING:
                 if (own := raster.metadata.get(name)) != (usual := peer.metadata.get(name)):
                     raise InputError(

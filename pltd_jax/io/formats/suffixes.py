@@ -32,7 +32,7 @@ def found_format(path: Path) -> str | None:
     if not path.is_file():
         return named
     if named in ("folder", None):
-        return "envi" if _is_envi_header(Path(f"{path}.hdr")) else "gdal"
+        return "envi" if _is_envi_header(Path(f"{path}.hdr")) or _is_vendors(path) else "gdal"
     # ERDAS, ESRI and others share ENVI's suffixes.
     if named == "envi" and path.suffix.lower() != ".hdr":
         headers = Path(f"{path}.hdr"), path.with_suffix(".hdr"), path.with_suffix(".HDR")
@@ -44,8 +44,17 @@ def is_zarr(path: Path) -> bool:
     return (path / "zarr.json").is_file() or (path / ".zgroup").is_file()
 
 
+def _is_vendors(path: Path) -> bool:
+    """Whether it is ENVI's data under a suffix that no other format claims."""
+    if not any(_is_envi_header(path.with_suffix(suffix)) for suffix in (".hdr", ".HDR")):
+        return False
+    from rasterio.drivers import raster_driver_extensions
+
+    return path.suffix[1:].lower() not in raster_driver_extensions()
+
+
 def _is_envi_header(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        return b"ENVI" in file.readline(100)
+        return b"ENVI" in file.read(20).replace(b"\0", b"")

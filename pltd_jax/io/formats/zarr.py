@@ -2,10 +2,7 @@
 
 import os
 import shutil
-import tempfile
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +10,6 @@ import xarray as xr
 import zarr
 from zarr.storage import LocalStore
 
-from feature_export.atomic import DRAFT_PREFIX, drafted
 from pltd_jax.data.shapes import Windowed
 from pltd_jax.errors import InputError
 from pltd_jax.io.formats import cf_reading, cf_writing
@@ -43,12 +39,12 @@ def check(path: Path, like: Raster) -> list[str]:
 
 def write(path: Path, data: Windowed, like: Raster) -> None:
     # Zarr remarks on each feature that its specification does not have yet.
-    with _replacing(path) as draft, warnings.catch_warnings(action="ignore", category=UserWarning):
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
         if like.layout:
-            _write_exchanged(draft, data, like)
+            _write_exchanged(path, data, like)
         else:
-            dataset: Any = cf_writing.new_dataset(data, like, draft.parent)
-            dataset.to_zarr(LocalStore(draft))
+            dataset: Any = cf_writing.new_dataset(data, like, path.parent)
+            dataset.to_zarr(LocalStore(path))
 
 
 def _group(path: Path, mode: Any = "r") -> Any:
@@ -78,20 +74,3 @@ def _write_exchanged(path: Path, data: Windowed, like: Raster) -> None:
     chunks = [(target.shards or target.chunks)[0] for target in targets]
     for target, span, values in cf_writing.slabs(data, like, targets, chunks, path.parent):
         target[span] = values
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
-    """Like `drafted`, but no folder can be renamed onto a full one, so that one steps aside."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=path.parent) as folder:
-        new, old = Path(folder, "new"), Path(folder, "old")
-        with drafted(new) as draft:
-            yield draft
-        try:
-            if path.exists():
-                path.replace(old)
-            new.replace(path)
-        finally:
-            if old.exists() and not path.exists():
-                old.replace(path)

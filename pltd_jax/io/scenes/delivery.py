@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from feature_export.atomic import drafted
 from pltd_jax.data.uncertainty import ErrorEstimate
 from pltd_jax.errors import require
 from pltd_jax.io import formats
 from pltd_jax.io.formats import error_map
 from pltd_jax.io.formats.raster import Raster
 from pltd_jax.io.preview import encode_png
+from pltd_jax.io.scenes import alpha
 from pltd_jax.io.scenes.files import before_and_after, check_destination, filled_layer, preview_of
 from pltd_jax.io.scenes.opening import open_scene
 from pltd_jax.io.scenes.options import Options
@@ -48,7 +48,7 @@ class Delivery:
         inputs: Sequence[Path],
         outputs: Sequence[Path],
     ) -> None:
-        scene, self._raster, remarks = open_scene(paths, options)
+        scene, self._raster, remarks, doubts = open_scene(paths, options)
         self.output = output
         self._preview = preview_of(output, outputs) if options.preview else None
         wanted = (name for name in ("uncertainty", "filled") if getattr(options, name))
@@ -57,7 +57,7 @@ class Delivery:
             require(path not in outputs, f"its {name} layer would replace the output {path}.")
         for path in filter(None, (output, self._preview, *self._beside.values())):
             check_destination(path, [*inputs, *options.files])
-        self.warnings = formats.check_writable(output, self._raster)
+        self.warnings = [*doubts, *formats.check_writable(output, self._raster)]
         store = TileStore(output.with_name(f".{output.name}.tiles"))
         self.repair = Repair(scene, options.choices, store)
         for path, layer in self._layers():
@@ -68,12 +68,16 @@ class Delivery:
         repair, gaps = self.repair, self.repair.scene.census.gaps
         if repair.failure:
             return Written("diverged", gaps, self.remarks)
-        formats.write(self.output, repair.mosaic(), self._raster)
-        if self._preview:
-            with drafted(self._preview) as draft:
-                draft.write_bytes(encode_png(before_and_after(repair.scene, repair.mosaic())))
-        for path, layer in self._layers():
-            formats.write(path, layer.data, layer)
+        restored = alpha.as_stored(repair.mosaic(), repair.scene, self._raster)
+        outputs = [(path, layer.data, layer) for path, layer in self._layers()]
+        with formats.Staging() as staging:
+            if self._preview:
+                with staging.draft(self._preview) as draft:
+                    draft.write_bytes(encode_png(before_and_after(repair.scene, repair.mosaic())))
+            for path, data, like in [*outputs, (self.output, restored, self._raster)]:
+                formats.check_writable(path, like)  # the place may have changed during the fit
+                with staging.draft(path) as draft:
+                    formats.write_draft(draft, path, data, like)
         beside = self._beside.get("filled"), self._beside.get("uncertainty"), self._preview
         written = Written("ok", gaps, self.remarks, self.output, *beside, repair.error())
         repair.store.discard()

@@ -30,9 +30,9 @@ def outputs_for(inputs: Sequence[Path], output: File, series: bool) -> list[Path
         return [path]
     if len(inputs) == 1:
         names_folder = path.is_dir() or os.fspath(output).endswith(("/", "\\"))
-        if not names_folder or inputs[0].is_dir():
+        if not names_folder or _is_store(path) or inputs[0].is_dir():
             return [path]
-    elif path.is_file() or (path.suffix and not path.is_dir()):
+    elif path.is_file() or _is_store(path) or (path.suffix and not path.is_dir()):
         raise InputError(f"with several inputs, --output must be a folder, not {path}.")
     outputs = [path / formats.output_name(source) for source in inputs]
     if len(set(outputs)) < len(outputs):
@@ -63,13 +63,18 @@ def check_destination(path: Path, protected: Iterable[Path]) -> None:
     for file in formats.files_of(path):
         if file.exists() and any(file.samefile(original) for original in originals):
             raise InputError(f"{file} is an input and is never overwritten; choose another output.")
-    if path.is_dir() and path.suffix:
+    if path.is_dir() and path.suffix and not _is_store(path):
         raise InputError(f"{path} is a folder; choose another name.")
     existing = next(folder for folder in path.absolute().parents if folder.exists())
     try:
         tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=existing).cleanup()
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}.") from error
+
+
+def _is_store(path: Path) -> bool:
+    """Whether it is one output, though a folder."""
+    return formats.named_format(path) == "zarr"
 
 
 def before_and_after(scene: Scene, restored: Windowed) -> preview.Picture:

@@ -33,8 +33,13 @@ class Mosaic:
         scene = self.scene
         window = (*area, *(slice(0, size) for size in scene.shape[2:]))
         wanted = scene.patch(window).wanted
-        blended = _blend(self.tiles, self.restored_tile, window, wanted)
-        filled = _off_nodata(nearest_of_type(blended, self.dtype), blended, scene.nodata)
+        blended = np.minimum(_blend(self.tiles, self.restored_tile, window, wanted), scene.highest)
+        if scene.codes is None:
+            filled = _off_nodata(nearest_of_type(blended, self.dtype), blended, scene.nodata)
+        else:
+            filled = scene.codes[
+                np.searchsorted(scene.codes[:-1] / 2 + scene.codes[1:] / 2, blended)
+            ]
         image = scene.data[area].copy()
         bands = np.s_[:, :, scene.active_bands] if scene.kept_bands else ...
         restored = image[bands]

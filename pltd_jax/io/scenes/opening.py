@@ -9,14 +9,18 @@ from typing import NamedTuple
 import numpy as np
 
 from pltd_jax.data.colour import band_count
-from pltd_jax.data.gaps import compact, mask_for, spread
+from pltd_jax.data.gaps import compact, spread
 from pltd_jax.data.quality import Flagged, grown, listed
-from pltd_jax.data.shapes import ImageMask, strips
+from pltd_jax.data.shapes import ImageMask, strips, whole
 from pltd_jax.data.times import days_for
 from pltd_jax.errors import InputError, require
 from pltd_jax.io.formats.raster import Raster
+from pltd_jax.io.scenes.alpha import seen_through_alpha
+from pltd_jax.io.scenes.codes import within_codes
 from pltd_jax.io.scenes.collar import Plane, beyond_footprint, looks_like_collar, pixels_with_data
+from pltd_jax.io.scenes.masks import mask_over
 from pltd_jax.io.scenes.options import Options, path_of
+from pltd_jax.io.scenes.placing import by_coordinates, has_other_voxels
 from pltd_jax.io.scenes.qa import flagged_beside, flagged_in
 from pltd_jax.io.scenes.regrid import on_grid
 from pltd_jax.io.scenes.scene import Scene
@@ -27,6 +31,7 @@ class Opened(NamedTuple):
     scene: Scene
     raster: Raster
     remarks: list[str]
+    warnings: list[str]
 
 
 def open_scene(paths: Sequence[Path], options: Options) -> Opened:
@@ -35,16 +40,24 @@ def open_scene(paths: Sequence[Path], options: Options) -> Opened:
     raster, shape = source.raster, source.raster.data.shape
     own_qa_band = None if options.qa or options.qa_variable else options.qa_band
     days = _days(raster, options)
-    flagged = _flagged(source, options, days)
+    # A QA or a mask is dated as its image is, whatever --times says.
+    own_days = days if raster.times is None else days_for(shape, raster.times)
+    flagged = _flagged(source, options, own_days)
     scene = replace(
         _plain_scene(raster, options, *listed(options.keep_bands), *listed(own_qa_band)),
-        observed=_observed(source, options, flagged),
-        outside=_outside(source, options),
+        observed=_observed(source, options, flagged, own_days),
+        outside=_outside(source, options, own_days),
         times=days,
     )
     cause = f"with times, the third axis of {shape} is time, so it has no band to keep."
     require(not (days and len(shape) == 3 and scene.kept_bands), cause)
     scene, remarks = _without(scene, _collar(scene, raster, options, flagged)), []
+    if raster.alpha_band not in listed(options.keep_bands):
+        scene = seen_through_alpha(scene, raster)
+    if bad := _bad_bands(raster):
+        remarks.append(
+            f"its header marks bands {list(bad)} as bad, so they are copied as they are."
+        )
     if options.never_observed == "keep":
         scene = _without(scene, _never_observed(scene))
     elif days and (count := int(_never_observed(scene).sum())):
@@ -58,17 +71,23 @@ def open_scene(paths: Sequence[Path], options: Options) -> Opened:
             reference, remark = _reference(source, path, options, own_qa_band)
         references.append(reference)
         remarks.append(f"reference {path}: {remark}.")
-    return Opened(replace(scene, references=tuple(references)), raster, remarks)
+    scene = within_codes(replace(scene, references=tuple(references)), raster)
+    return Opened(scene, raster, remarks, source.warnings)
 
 
 def _plain_scene(raster: Raster, options: Options, *kept_bands: int) -> Scene:
     return Scene(
         raster.data,
         nodata=tuple(value for value in (raster.nodata, options.nodata) if value is not None),
-        kept_bands=tuple(sorted({*kept_bands, *listed(raster.alpha_band)})),
+        kept_bands=tuple(sorted({*kept_bands, *listed(raster.alpha_band), *_bad_bands(raster)})),
         wavelengths=raster.wavelengths,
         volume=raster.volume,
     )
+
+
+def _bad_bands(raster: Raster) -> tuple[int, ...]:
+    """A list that leaves no band was never filled in."""
+    return raster.bad_bands if len(raster.bad_bands) < band_count(raster.data.shape) else ()
 
 
 def _days(raster: Raster, options: Options) -> tuple[float, ...] | None:
@@ -86,29 +105,34 @@ def _flagged(source: Source, options: Options, days: tuple[float, ...] | None) -
     if not (options.qa or options.qa_variable):
         return flagged_in(image, quality, options.qa_band)
     qa = source.qa(path_of(options.qa) if options.qa else None, options.qa_variable)
-    # A QA is dated as its image is, whatever --times says.
-    days = days if image.times is None else days_for(image.data.shape, image.times)
     with _about(f"QA {options.qa or options.qa_variable}"):
         return flagged_beside(qa, quality, options.qa_band, image, days)
 
 
-def _observed(source: Source, options: Options, flagged: Flagged | None) -> ImageMask | None:
+def _observed(
+    source: Source, options: Options, flagged: Flagged | None, days: tuple[float, ...] | None
+) -> ImageMask | None:
     shape, masks = source.raster.data.shape, []
     if file := options.missing or options.observed:
-        marked = compact(mask_for(shape, source.mask(path_of(file))))
+        own, values = source.mask(path_of(file))
+        with _about(f"mask {file}"):
+            marked = compact(mask_over(source.raster, days, own, values))
         masks.append(~grown(marked if options.missing else ~marked, options.grow))
     if flagged:
         masks.append(compact(spread(shape, flagged.observed(options.grow))))
     return np.broadcast_to(masks[0] & masks[-1], shape) if masks else None
 
 
-def _outside(source: Source, options: Options) -> ImageMask | None:
+def _outside(source: Source, options: Options, days: tuple[float, ...] | None) -> ImageMask | None:
     if not options.names_outside:
         return None
     path = path_of(options.outside) if options.outside else None
-    mask, values = source.mask(path, options.outside_variable), listed(options.outside_values)
+    (own, mask), values = (
+        source.mask(path, options.outside_variable),
+        listed(options.outside_values),
+    )
     with _about(f"outside mask {path or options.outside_variable}"):
-        return mask_for(source.raster.data.shape, np.isin(mask, values) if values else mask)
+        return mask_over(source.raster, days, own, np.isin(mask, values) if values else mask)
 
 
 def _collar(
@@ -147,6 +171,10 @@ def _reference(
 ) -> tuple[Scene, str]:
     """On the input's grid, with a remark on how it is read."""
     raster, image = source.reference(path), source.raster
+    cause = "its affine is not the input's; resample it onto the input's voxels."
+    require(not has_other_voxels(raster, image), cause)
+    if indices := by_coordinates(raster, image):
+        raster = replace(raster, data=whole(raster.data)[indices[0]][:, indices[1]])
     scene, notes = _plain_scene(raster, options), []
     if options.quality and qa_band and _same_bands(raster, image):
         try:
@@ -159,7 +187,7 @@ def _reference(
             notes.append(f"its band {qa_band} is read as QA")
     elif options.quality:
         notes.append("the QA does not apply to it, so its clouds are not masked")
-    aligned = on_grid(scene, raster, image)
+    aligned = on_grid(scene := seen_through_alpha(scene, raster), raster, image)
     if aligned is not scene:
         notes.append("it is resampled onto the input's grid")
     try:

@@ -6,11 +6,10 @@ from pltd_jax.data.colour import band_count
 from pltd_jax.data.gaps import spread
 from pltd_jax.data.quality import Flagged, Quality
 from pltd_jax.data.shapes import Image, strips
-from pltd_jax.data.times import days_of
 from pltd_jax.errors import InputError, require
 from pltd_jax.io.formats.raster import Raster
-from pltd_jax.io.scenes.regrid import on_grid
-from pltd_jax.io.scenes.scene import Scene
+from pltd_jax.io.scenes.placing import UNCOVERED, by_coordinates, has_other_voxels, on_dates, placed
+from pltd_jax.io.scenes.regrid import check_same_size
 
 SPOILT, ABSENT = 1, 2
 LEAST_COVER = 0.9  # of the scene. What a QA does not cover is a gap.
@@ -31,10 +30,7 @@ def flagged_beside(
     """From a raster of its own. `days` are the image's."""
     spoilt, absent = flagged_in(qa, quality, band)
     states = (SPOILT * spoilt.view(np.uint8)) | (ABSENT * absent.view(np.uint8))
-    if qa.times is not None and days is not None:
-        states = states.reshape(*states.shape[:2], -1, len(qa.times))
-        states = states[..., _frames_for(days, days_of(qa.times))]
-    states = _aligned(states, qa, image)
+    states = _aligned(on_dates(states, qa, days), qa, image)
     try:
         spread(image.data.shape, states == SPOILT)
     except InputError:
@@ -48,27 +44,11 @@ def flagged_beside(
 def _aligned(states: Image, qa: Raster, image: Raster) -> Image:
     shape = image.data.shape
     factor = shape[0] // states.shape[0]
-    if not qa.georeferenced and (factor * states.shape[0], factor * states.shape[1]) == shape[:2]:
+    is_placed = qa.georeferenced or has_other_voxels(qa, image) or by_coordinates(qa, image)
+    if not is_placed and (factor * states.shape[0], factor * states.shape[1]) == shape[:2]:
         return states.repeat(factor, 0).repeat(factor, 1)
-    data, parts, covered = on_grid(Scene(states), qa, image, classes=True).data, [], 0
-    for strip in strips(data.shape):
-        part = data[strip]
-        covered += int(np.isfinite(part).sum())
-        parts.append(np.nan_to_num(part, nan=ABSENT).astype(np.uint8))
-    share = covered / np.prod(data.shape)
+    states = placed(states, qa, image)
+    check_same_size(states.shape, shape)
+    share = np.mean(states != UNCOVERED)
     require(share >= LEAST_COVER, f"it covers only {share:.0%} of the input.")
-    return np.concatenate(parts)
-
-
-def _frames_for(wanted: tuple[float, ...], own: tuple[float, ...]) -> list[int]:
-    """For each wanted time, the QA's frame of that time, or else its only one of that day."""
-    if wanted == own:
-        return list(range(len(own)))
-    frames = []
-    for day in wanted:
-        found = np.flatnonzero(np.equal(own, day))
-        found = found if found.size else np.flatnonzero(np.floor(own) == np.floor(day))
-        date = np.datetime64(int(np.floor(day)), "D")
-        require(found.size == 1, f"it has {found.size} frames for {date}, and needs one.")
-        frames.append(int(found[0]))
-    return frames
+    return np.where(states == UNCOVERED, ABSENT, states)

@@ -51,11 +51,7 @@ def on_grid(scene: Scene, own: Raster, wanted: Raster, *, classes: bool = False)
     """The scene of `own` on the grid of `wanted`. Classes are never blended."""
     shape, grids = wanted.data.shape[:2], [formats.grid_of(raster) for raster in (own, wanted)]
     if not (grids[0] and grids[1]):
-        require(
-            scene.shape[:2] == shape,
-            f"it is {scene.shape[0]} x {scene.shape[1]} pixels and the input is {shape[0]} x "
-            f"{shape[1]}, and they cannot be aligned unless both are georeferenced.",
-        )
+        check_same_size(scene.shape, shape)
         return scene
     if scene.shape[:2] == shape and grids[0].matches(grids[1], shape):
         return scene
@@ -71,6 +67,14 @@ def on_grid(scene: Scene, own: Raster, wanted: Raster, *, classes: bool = False)
 
     data = OnDisk((*shape, *scene.shape[2:]), np.dtype(np.float32), read)
     return Scene(data, times=scene.times)
+
+
+def check_same_size(own: tuple[int, ...], wanted: tuple[int, ...]) -> None:
+    require(
+        own[:2] == wanted[:2],
+        f"it is {own[0]} x {own[1]} pixels and the input is {wanted[0]} x {wanted[1]}, and they "
+        "cannot be aligned unless both are georeferenced.",
+    )
 
 
 def _warped(scene: Scene, source: Placed, target: Placed, area: Area, resampling: str) -> Image:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool
+from jaxtyping import Bool, Shaped
 
 from pltd_jax.data.colour import band_count, rgb_bands
 from pltd_jax.data.gaps import check_image, holds_data
@@ -42,6 +42,8 @@ class Scene:
     noisy: bool = False  # the observed entries are to be denoised
     times: tuple[float, ...] | None = None  # days, one for each index of the last axis
     references: tuple["Scene", ...] = ()  # other images on this grid, which are only learned from
+    highest: float = math.inf  # that a fill may be, in samples of an odd depth
+    codes: Shaped[np.ndarray, " codes"] | None = None  # sorted; if given, a fill is one of them
 
     def __post_init__(self) -> None:
         check_image(self.data)

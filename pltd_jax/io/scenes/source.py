@@ -7,9 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
+from pltd_jax.data.quality import listed
 from pltd_jax.data.shapes import Image, whole
 from pltd_jax.errors import InputError, require
 from pltd_jax.io import formats
+from pltd_jax.io.formats.drawn_masks import doubt_about
 from pltd_jax.io.formats.raster import Raster, Selection
 from pltd_jax.io.scenes.axes import AxisOrder
 from pltd_jax.io.scenes.options import Options
@@ -21,22 +23,29 @@ AS_STORED = 2  # the band axis that moves no axis
 class Source:
     def __init__(self, paths: Sequence[Path], options: Options) -> None:
         self.paths, self._is_series, self._order = paths, options.series, None
+        self.warnings: list[str] = []
         if options.time_axis is None:
-            self._selection = Selection(options.variable, options.band_axis)
+            # Flags that count bands take dated files of one band for the bands of one image.
+            as_series = not (listed(options.keep_bands) or listed(options.guide_bands))
+            self._selection = Selection(options.variable, options.band_axis, as_series=as_series)
             self.raster = self._read(self._selection)
             return
         cause = "--time_axis is for one NPY, NPZ or MAT file; other formats name their own axes."
         require(_is_bare(paths[0]) and not options.series, cause)
-        self._selection = Selection(options.variable, AS_STORED)
+        self._selection = Selection(options.variable, AS_STORED, as_series=True)
         stored = self._read(self._selection)
         self._order = AxisOrder.of(stored.data.shape, options.band_axis, options.time_axis)
         self.raster = replace(self._arranged(paths[0], stored), axes=self._order.axes)
 
-    def mask(self, path: Path | None, variable: str | None = None) -> Image:
-        """Of that file, or else of the input itself."""
+    def mask(self, path: Path | None, variable: str | None = None) -> tuple[Raster, Image]:
+        """Its raster and its values: of that file, or else of the input itself."""
         path = path or self.paths[0]
-        values = formats.read_mask(path, self._raw(path, variable))
-        return self._order.arranged(values, lacking=2) if self._order and _is_bare(path) else values
+        raster, values = formats.open_mask(path, self._raw(path, variable))
+        if doubt := doubt_about(raster):
+            self.warnings.append(f"mask {path}: {doubt}")
+        if self._order and _is_bare(path):
+            values = self._order.arranged(values, lacking=2)
+        return raster, values
 
     def qa(self, path: Path | None, variable: str | None) -> Raster:
         """Of that file, or else of the input itself."""
@@ -49,7 +58,7 @@ class Source:
         for selection in self._selection, replace(self._selection, variable=None):
             with suppress(InputError):
                 return self._arranged(path, formats.read(path, selection))
-        return formats.read(path)
+        return formats.read(path, Selection(as_series=True))
 
     def _read(self, selection: Selection) -> Raster:
         if self._is_series:

@@ -147,7 +147,7 @@ def test_a_series_goes_through_every_kind_of_file(tmp_path):
         assert (file.descriptions[2], file.offsets[2]) == ("2020-06-10", 290)
     for name in ("b.zarr", "c.nc", "folder", "d.nc"):
         formats.write(tmp_path / name, raster.data, raster)
-        raster = formats.read(tmp_path / name)
+        raster = formats.read(tmp_path / name, Selection(as_series=True))
         assert np.array_equal(np.ma.getdata(whole(raster.data)), SERIES)
         assert np.array_equal(raster.times, DATES)
         assert formats.grid_of(raster) == ("EPSG:4326", TRANSFORM)

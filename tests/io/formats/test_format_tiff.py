@@ -9,7 +9,7 @@ from rasterio.rpc import RPC
 from pltd_jax.data.shapes import whole
 from pltd_jax.errors import InputError
 from pltd_jax.io import formats
-from pltd_jax.io.formats import geotiff
+from pltd_jax.io.formats import geotiff_writing
 from pltd_jax.io.formats.raster import OnDisk
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
@@ -94,8 +94,9 @@ def test_what_gdal_cannot_keep_is_listed(tmp_path):
     with rasterio.open(path, "r+") as dataset:
         dataset.update_tags(1, STATISTICS_MEAN=3)
     assert formats.check_writable(tmp_path / "b.tif", formats.read(path)) == [
-        "the output drops: band statistics, orientation."
+        "the output drops: band statistics."
     ]
+    assert tifffile.TiffFile(copy(path)).pages[0].tags.valueof("Orientation") == 6
 
 
 def test_lossy_compression_is_not_carried_over(tmp_path):
@@ -133,7 +134,7 @@ def test_a_dataset_mask_is_a_masked_array_both_ways(tmp_path):
 
 @pytest.mark.parametrize("storage", [{}, {"tiled": True, "blockxsize": 32, "blockysize": 32}])
 def test_a_scene_is_pulled_by_windows_once(tmp_path, monkeypatch, storage):
-    monkeypatch.setattr(geotiff, "WINDOW_ENTRIES", 8192)
+    monkeypatch.setattr(geotiff_writing, "WINDOW_ENTRIES", 8192)
     bands, sizes = noise(4, 150, 200), []
     create(tmp_path / "a.tif", bands, compress="deflate", **storage).close()
     raster = formats.read(tmp_path / "a.tif")
