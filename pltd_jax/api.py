@@ -160,8 +160,8 @@ def restore_many(
     opened = [scene_of(*given) for given in zip(data, *columns, [nodata] * count, strict=True)]
     orders = {Repair(scene, choices, TileStore()): order for scene, order in opened}
     repairs = list(orders)
-    for scene, _ in opened:
-        if warning := scene.warning():
+    for repair in repairs:
+        for warning in repair.warnings():
             warnings.warn(warning, stacklevel=2)
     results = {}
     for repair in repaired(repairs, cache_dir, Checkpoints(), batch_size, progress):

@@ -1,14 +1,18 @@
 """What a method is given, and the way from its estimate back to the user's units."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from jaxtyping import Bool, Float64
+from jaxtyping import Bool, Float64, Int
 
 from feature_export.cache import digest
+from pltd_jax.data.dates import Between, between_dates
 from pltd_jax.data.shapes import Cube, CubeMask, Image, ImageMask
+
+Stack = Float64[np.ndarray, "height width bands frames"]
 
 # Bands share one scale, which keeps their noise comparable, unless that would leave one with
 # less than this much of the unit range.
@@ -20,31 +24,54 @@ class Observation:
     """The observed entries of one image. It holds nothing of what lay in the gaps.
 
     Methods see `values` and `observed`: three axes, scaled to 0..1, zero in the gaps, and
-    without the bands that have no observed entry. Frames of one colour are adjacent bands.
+    without the bands that have no observed entry. Frames of one colour are adjacent bands, in the
+    order of their dates.
     """
 
     data: Image
     known: ImageMask
     outside: ImageMask | None = None  # unknown entries that nobody wants filled
     noisy: bool = False  # the known entries are to be estimated too
+    times: tuple[float, ...] | None = None  # days, for the last axis
+    reference: "Observation | None" = None  # other images of the place, as the bands of one
 
     @classmethod
-    def of(
-        cls, data: Image, known: ImageMask, outside: ImageMask | None = None, noisy: bool = False
-    ) -> "Observation":
+    def of(cls, data: Image, known: ImageMask, *args: Any, **kwargs: Any) -> "Observation":
         cleaned = np.array(np.ma.getdata(data), order="C")
         cleaned[~known] = 0
-        return cls(cleaned, np.ascontiguousarray(known), outside, noisy)
+        return cls(cleaned, np.ascontiguousarray(known), *args, **kwargs)
 
     def without(self, hidden: CubeMask) -> "Observation":
         known = self.known.reshape(*hidden.shape[:2], -1).copy()
-        known[..., self.live_bands] &= ~hidden
-        return self.of(self.data, known.reshape(self.known.shape), self.outside, self.noisy)
+        known[..., self.channels] &= ~hidden
+        known = known.reshape(self.known.shape)
+        return replace(self, data=np.where(known, self.data, 0), known=known)
 
     @cached_property
     def live_bands(self) -> Bool[np.ndarray, " all_bands"]:
         """Which bands have an observed entry."""
         return self.known.any(axis=(0, 1)).reshape(-1)
+
+    @cached_property
+    def channels(self) -> Int[np.ndarray, " bands"]:
+        """Where each band of `values` lies in the data, with its further axes merged."""
+        every = np.arange(self.live_bands.size).reshape(-1, len(self._dates))
+        by_date = every[:, np.argsort(self._dates, kind="stable")].ravel()
+        return by_date[self.live_bands[by_date]]
+
+    @property
+    def bands(self) -> Int[np.ndarray, " bands"]:
+        """The data's own band behind each band of `values`."""
+        return self.channels // len(self._dates)
+
+    @property
+    def frames(self) -> Int[np.ndarray, " bands"]:
+        """Likewise its frame, counted in the order of the dates."""
+        return np.argsort(np.argsort(self._dates, kind="stable"))[self.channels % len(self._dates)]
+
+    @property
+    def days(self) -> Float64[np.ndarray, " bands"]:
+        return self._dates[self.channels % len(self._dates)]
 
     @cached_property
     def observed(self) -> CubeMask:
@@ -68,7 +95,9 @@ class Observation:
 
     @cached_property
     def digest(self) -> str:
-        return digest(self.data, self.known)
+        if self.times is None and self.reference is None:
+            return digest(self.data, self.known)
+        return digest(self.data, self.known, self.times, self.reference and self.reference.digest)
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -77,52 +106,85 @@ class Observation:
 
     def completed(self, estimate: Cube) -> Image:
         """The data with its gaps taken from `estimate`, in its own shape, type and units."""
-        low, span = self._scaling
-        if not self.noisy:
-            estimate = np.where(self.observed, self.values, estimate)
         image, wanted = self.data.copy(), ~self.known | self.noisy
-        image[wanted] = self._representable(self._as_image(estimate * span + low)[wanted])
+        filled = self._with_dead_bands(self._in_units(estimate)).reshape(image.shape)
+        image[wanted] = self._representable(filled[wanted])
         return image
 
-    def deviations(self, scaled: Cube) -> Image:
+    def deviations(self, scaled: Cube, estimate: Cube) -> Image:
         """Standard errors in the data's shape and units."""
-        image = self._as_image(scaled * self.spans)
-        if not self.live_bands.all():  # nothing can test those, so they get the data's own spread
+        stack = self._as_stack(scaled * self.spans)
+        if not self.live_bands.all():
+            # Nothing can test a band that was never observed, so it gets the data's own spread.
             spread = np.nanstd(np.where(self.known, self.data, np.nan))
-            image.reshape(*self.shape[:2], -1)[..., ~self.live_bands] = spread
-        return image.astype(np.float32)
+            stack[..., ~self.live_bands.reshape(stack.shape[2:])] = spread
+            if self.times is not None:
+                for band, empty, between in self._empty_dates(self._in_units(estimate)):
+                    stack[:, :, band, empty] = between.deviations.reshape(*self.shape[:2], -1)
+        return stack.reshape(self.data.shape).astype(np.float32)
 
     @property
     def spans(self) -> Float64[np.ndarray, " bands"]:
         """What 1 in `values` stands for."""
         return self._scaling[1]
 
-    def _as_image(self, cube: Float64[np.ndarray, "height width bands"]) -> Image:
+    @cached_property
+    def _dates(self) -> Float64[np.ndarray, " frames"]:
+        """Frames without dates are evenly spaced."""
+        return np.array(self.times or range((*self.data.shape, 1, 1)[3]), float)
+
+    def _as_stack(self, cube: Float64[np.ndarray, "height width bands"]) -> Stack:
         bands = np.zeros((*self.shape[:2], self.live_bands.size))
-        bands[..., self.live_bands] = cube
-        return np.ascontiguousarray(self._with_dead_bands(bands.reshape(self.data.shape)))
+        bands[..., self.channels] = cube
+        return bands.reshape(*self.shape[:2], -1, len(self._dates))
+
+    def _in_units(self, estimate: Cube) -> Stack:
+        low, span = self._scaling
+        if not self.noisy:
+            estimate = np.where(self.observed, self.values, estimate)
+        return self._as_stack(estimate * span + low)
 
     def _live(self, array: Image) -> Image:
-        return np.compress(self.live_bands, array.reshape(*array.shape[:2], -1), axis=2)
+        return np.take(array.reshape(*array.shape[:2], -1), self.channels, axis=2)
 
     @cached_property
     def _scaling(self) -> tuple[Float64[np.ndarray, " bands"], Float64[np.ndarray, " bands"]]:
         data = self._live(self.data).astype(np.float64)
         low = data.min(axis=(0, 1), where=self.observed, initial=np.inf)
-        span = data.max(axis=(0, 1), where=self.observed, initial=-np.inf) - low
+        high = data.max(axis=(0, 1), where=self.observed, initial=-np.inf)
+        if self.times is not None:  # a cloudy date may show little of its range
+            same = self.bands[:, None] == self.bands
+            low, high = np.where(same, low, np.inf).min(1), np.where(same, high, -np.inf).max(1)
+        span = high - low
         return low, np.minimum(span.max(), span / LEAST_BAND_RANGE)
 
-    def _with_dead_bands(self, image: Image) -> Image:
-        """Interpolates unobserved bands from their neighbours: in time, then in the spectrum."""
+    def _with_dead_bands(self, stack: Stack) -> Stack:
+        """Estimates unobserved bands from their neighbours: in time, then in the spectrum."""
         if self.live_bands.all():
-            return image
-        stack = image.reshape(*image.shape[:2], image.shape[2], -1)
+            return stack
         live = self.live_bands.reshape(stack.shape[2:])
         ever_live = np.logical_or.reduce(live, axis=1)
-        for band in np.flatnonzero(ever_live):
-            stack[:, :, band] = stack[:, :, band] @ _interpolation(live[band])
-        across = np.einsum("hwbt,bc->hwct", stack, _interpolation(ever_live), optimize=True)
-        return across.reshape(image.shape)
+        if self.times is None:
+            for band in np.flatnonzero(ever_live):
+                stack[:, :, band] = stack[:, :, band] @ _interpolation(live[band])
+        else:
+            for band, empty, between in self._empty_dates(stack):
+                stack[:, :, band, empty] = between.values.reshape(*self.shape[:2], -1)
+        return np.einsum("hwbt,bc->hwct", stack, _interpolation(ever_live), optimize=True)
+
+    def _empty_dates(self, stack: Stack) -> Iterator[tuple[int, np.ndarray, Between]]:
+        inside = self.known if self.outside is None else self.known | ~self.outside
+        counts = self.known.sum(axis=(0, 1)).reshape(stack.shape[2:])
+        pixels = inside.reshape(*self.shape[:2], -1).any(axis=2).ravel()
+        for band, count in enumerate(counts):
+            if count.any() and not count.all():
+                seen = np.argsort(self._dates, kind="stable")
+                seen, empty = seen[count[seen] > 0], count == 0
+                series = stack[:, :, band, seen].reshape(-1, len(seen))
+                dates = self._dates[seen], count[seen] / count.max(), self._dates[empty]
+                parts = np.zeros((2, len(series), empty.sum()))
+                parts[:, pixels] = between_dates(series[pixels], *dates)
+                yield band, empty, Between(*parts)
 
     def _representable(self, wanted: Float64[np.ndarray, " gaps"]) -> Image:
         """The nearest values that the data's type holds."""

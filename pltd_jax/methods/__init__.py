@@ -12,6 +12,7 @@ PRESETS = ("fast", "best", "paper")
 # name: (module:class within this package, when to choose it)
 METHODS = {
     "pltd": ("pltd:Pltd", "the default; the most accurate on most data"),
+    "kriging": ("kriging:Kriging", "clouds, stripes and series; as the default, with no backbone"),
     "gaussian": ("gaussian:Gaussian", "a good fill in seconds, with no backbone"),
     "linear": ("linear:Linear", "interpolates each band alone; the plainest baseline"),
     "dtr": ("neural.dtr:Dtr", "a U-Net fed with noise; for cubes and video that lack whole pixels"),

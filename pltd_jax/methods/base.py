@@ -46,6 +46,9 @@ class FinishSettings(Config):
     fill_residual: bool = False  # spread what the fit missed at observed entries into the gaps
     fill_share: Annotated[float, pydantic.Field(ge=0, lt=1)] = 0.0  # of `gaussian` in the result
     patch_rounds: Annotated[int, pydantic.Field(ge=0, le=100)] = 0  # if tuned, at most
+    checked: bool = False  # start with kriging, and add what held-out entries show to gain
+    least_gain: Weight = 0.003  # for that, as a share of their squared error; 1: try no fit
+    error_bars: bool = False  # learn each entry's standard error on held-out entries
     tuned: bool = False  # on held-out entries, which also give an estimate of the error
     time_budget: Positive | None = None  # seconds for that; None: as long as it gains
 

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-import numpy as np
 import pydantic
 
 from feature_export import backbones
 from pltd_jax.data.colour import band_count, rgb_bands
+from pltd_jax.data.gap_shapes import FEW_GAPS, calls_for_kriging, clumping, company, share_missing
 from pltd_jax.data.observation import Observation
 from pltd_jax.methods.base import FeatureSettings
 from pltd_jax.methods.config import Count, Positive, Settings, Weight
@@ -97,7 +97,7 @@ def fast(observation: Observation) -> Pltd:
         beta2=0.99,
         clip=2.0,
         backbone=backbones.DEFAULT,
-        fill="gaussian",
+        fill="gaussian" if observation.times is None else "linear",
         guide_bands=rgb_bands(band_count(observation.data.shape)),
         token_deviation=0.3,
         rank=min(height, width, 96),
@@ -115,23 +115,6 @@ def fast(observation: Observation) -> Pltd:
         # The two err differently, and the denser the samples, the more the linear one is worth.
         fill_share=min(0.55, 0.05 + seen_beside / (bands - 1)) if seen_beside else 0.0,
         patch_rounds=2,
+        checked=calls_for_kriging(observation) and not observation.noisy,
+        least_gain=1.0 if 0 < share_missing(observation) < FEW_GAPS else Pltd.least_gain,
     )
-
-
-def company(observation: Observation) -> float:
-    """How many bands are observed at the pixel of an average gap: 0 if whole pixels are missing."""
-    seen = observation.observed.sum(axis=2)
-    gaps = observation.gaps.sum(axis=2)
-    return float(np.average(seen, weights=gaps)) if gaps.any() else 0.0
-
-
-def clumping(observation: Observation) -> float:
-    """How far an empty pixel is from an observed one, over how far scattered ones would be."""
-    from scipy import ndimage
-
-    empty = ~observation.observed.any(axis=2)
-    wanted = empty & observation.gaps.any(axis=2)
-    if not wanted.any():
-        return 0.0
-    scattered = max(1.0, 0.5 * np.sqrt(1 + wanted.sum() / (~empty).sum()))
-    return float(ndimage.distance_transform_edt(empty)[wanted].mean() / scattered)

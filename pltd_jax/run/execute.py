@@ -18,7 +18,6 @@ from pltd_jax.errors import refusing_backbones
 from pltd_jax.run.batching import Batch, form_batches
 from pltd_jax.run.checkpoints import Checkpoint, Checkpoints
 from pltd_jax.run.jobs import Job
-from pltd_jax.stages import recipe_for
 from pltd_jax.stages.fit import Fit
 from pltd_jax.stages.task import Task, follow
 from pltd_jax.stages.workspace import Workspace
@@ -44,7 +43,7 @@ def export_features(jobs: Sequence[Job], workspace: Workspace) -> int:
     guides = (
         guide
         for job in jobs
-        for stage in recipe_for(job.config).values()
+        for stage in job.recipe.values()
         for guide in stage.guides(Task(job.load, job.source, job.seed, workspace, shared=True))
     )
     with ThreadPoolExecutor(1) as background, refusing_backbones():
@@ -99,7 +98,7 @@ class _Group(NamedTuple):
     watch: Watch | None
 
     def work(self) -> Iterator[tuple[Job, Task]]:
-        works = {job: follow(recipe_for(job.config), task) for job, task in self.tasks.items()}
+        works = {job: follow(job.recipe, task) for job, task in self.tasks.items()}
         while works:
             due: dict[Fit, Job] = {}
             for job in list(works):

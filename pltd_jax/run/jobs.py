@@ -15,7 +15,8 @@ from pltd_jax.methods import PRESETS, find_method
 from pltd_jax.methods.base import Iterative, Method
 from pltd_jax.methods.config import Settings
 from pltd_jax.run.batching import Kind
-from pltd_jax.stages.task import Task
+from pltd_jax.stages import recipe_for
+from pltd_jax.stages.task import Recipe, Stage, Task
 
 # These have flags of their own, and a method that has no use for one ignores it.
 SHARED_SETTINGS = ("backbone", "steps", "optimizer", "learning_rate", "guide_bands", "time_budget")
@@ -35,7 +36,7 @@ class Result:
     config: Method
     parameters: int
     seconds: float  # its share of its batch's fitting time
-    # From the `best` preset only
+    # With `best`, or if `uncertainty` is asked for
     error: ErrorEstimate | None = None  # what it expects of itself on the gaps
     uncertainty: Image | None = None  # if asked for: each entry's standard error, as float32
     tuning: tuple[Mapping[str, Any], ...] = ()  # what each tile's trial chose
@@ -61,6 +62,8 @@ class Variant(NamedTuple):
             for key, value in self.settings.items()
             if key not in SHARED_SETTINGS or (key in method.names() and value is not None)
         }
+        if "fill_share" in applicable:  # that fixes the blend which a trial would choose
+            applicable = {"checked": False, **applicable}
         return name, preset, defaults, defaults.changed(applicable)
 
     def check(self, seeds: Iterable[int], *wishes: str) -> None:
@@ -86,6 +89,12 @@ class Job:
     config: Method
     seed: int
     kind: Kind
+    pilot: bool = False  # it only learns, for the tiles of its scene
+    lesson: Stage | None = None  # of such a pilot
+
+    @property
+    def recipe(self) -> Recipe:
+        return {"lesson": self.lesson} if self.lesson else recipe_for(self.config, self.pilot)
 
     @property
     def backbone(self) -> str | None:
@@ -107,9 +116,9 @@ class Job:
         image = None if task.diverged else seen.completed(task.estimate)
         history, parameters = (fit.history, fit.parameters) if fit else (np.zeros(0, "f4"), 0)
         result = self.result(image, history, parameters, task.seconds)
-        if task.deviations is None:
-            return result
-        return replace(result, uncertainty=seen.deviations(task.deviations), tuning=(task.choices,))
+        if task.deviations is not None:
+            result = replace(result, uncertainty=seen.deviations(task.deviations, task.estimate))
+        return replace(result, tuning=(task.choices,) if task.choices else ())
 
 
 def plan_job(
@@ -118,20 +127,34 @@ def plan_job(
     """`load` must give `seen` again."""
     name, preset, defaults, config = variant.configs(seen)
     config.check(seen)
-    (height, width, bands), source = seen.shape, seen.digest
-    structure = config.alone().structure()
-    # A tuned job is a batch of candidates in itself.
-    batched = isinstance(config, Iterative) and not config.tuned
-    tokens = (features := config.features()) and (features.backbone, features.stride)
-    memory = 4 * height * width * config.floats_per_pixel(bands)
-    kind = Kind((structure, seen.data.shape, bands, seen.noisy, tokens), memory, batched)
+    loading = _checked(load, seen.digest), seen.digest
+    job = Job("", *loading, name, preset, defaults, config, int(seed), _kind(config, seen))
+    # Rounded, since a preset's arithmetic may differ in the last digit between machines.
+    values = [(k, f"{v:.10g}" if isinstance(v, float) else v) for k, v in config.as_json().items()]
+    computation = name, preset, job.revision, sorted(values), job.seed
+    return replace(job, key=digest(seen.digest, seen.outside, seen.noisy, *computation))
 
+
+def job_like(pilot: Job, seen: Observation, load: Callable[[], Observation]) -> Job:
+    """For a tile that will follow the pilot's lesson."""
+    key, kind = digest(pilot.key, seen.digest, seen.outside), _kind(pilot.config, seen)
+    load = _checked(load, seen.digest)
+    return replace(pilot, key=key, load=load, source=seen.digest, kind=kind, pilot=False)
+
+
+def _kind(config: Method, seen: Observation) -> Kind:
+    height, width, bands = seen.shape
+    # A tuned job is a batch of candidates in itself.
+    fits_once = not config.tuned and (config.checked or not config.error_bars)
+    tokens = (features := config.features()) and (features.backbone, features.stride)
+    structure = config.alone().structure(), seen.data.shape, bands, seen.noisy, tokens
+    memory = 4 * height * width * config.floats_per_pixel(bands)
+    return Kind(structure, memory, isinstance(config, Iterative) and fits_once)
+
+
+def _checked(load: Callable[[], Observation], source: str) -> Callable[[], Observation]:
     def unchanged() -> Observation:
         require((again := load()).digest == source, "an image or its mask changed during the run.")
         return again
 
-    job = Job("", unchanged, source, name, preset, defaults, config, int(seed), kind)
-    # Rounded, since a preset's arithmetic may differ in the last digit between machines.
-    values = [(k, f"{v:.10g}" if isinstance(v, float) else v) for k, v in config.as_json().items()]
-    computation = name, preset, job.revision, sorted(values), job.seed
-    return replace(job, key=digest(source, seen.outside, seen.noisy, *computation))
+    return unchanged

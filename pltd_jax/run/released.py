@@ -7,12 +7,16 @@ from pltd_jax.methods.descending import Descending
 from pltd_jax.methods.pltd import Pltd
 from pltd_jax.run.jobs import Job
 
+FINISH = ("fill_residual", "fill_share", "patch_rounds", "tuned", "time_budget")
+
 
 def released_config(job: Job) -> dict[str, Any] | None:
     """The config that format 1 recorded for this computation; None if it could not compute it."""
     config, defaults, values = job.config, job.defaults, released_fields(job.config)
     if (
         config.revision != 1
+        or config.checked
+        or config.error_bars
         or hasattr(config, "plugin")
         or (not isinstance(config, Pltd) and _finishes(config))
     ):
@@ -30,7 +34,8 @@ def released_config(job: Job) -> dict[str, Any] | None:
 def released_fields(config: Method) -> dict[str, Any]:
     """In their order of the time, which entered its digests."""
     values = config.as_json()
-    last = {name: values.pop(name) for name in FinishSettings.names()}
+    finish = {name: values.pop(name) for name in FinishSettings.names()}
+    last = {name: finish[name] for name in FINISH}
     if not isinstance(config, Pltd):
         return values
     first = {name: values[name] for name in (*Descending.names(), "latent") if name in values}
@@ -38,4 +43,4 @@ def released_fields(config: Method) -> dict[str, Any]:
 
 
 def _finishes(config: Method) -> bool:
-    return any(getattr(config, name) for name in FinishSettings.names())
+    return any(getattr(config, name) for name in FINISH)

@@ -62,8 +62,12 @@ class Features(Stage):
         return task.fill({"linear": Linear, "gaussian": Gaussian}[self.settings.fill]())
 
     def _guide(self, task: Task) -> Cube:
-        """Of the live bands, the nearest to each guide band, in the middle frame of a video."""
+        """Of the live bands, the nearest to each guide band, in a middle frame or a clear date."""
         seen = task.observation
         frames, live = (*seen.data.shape, 1, 1)[3], np.flatnonzero(seen.live_bands)
-        aims = ((band - 1) * frames + frames // 2 for band in self.settings.guide_bands)
+        middle = frames // 2
+        if seen.times is not None:
+            frames, live = seen.frames.max() + 1, seen.bands * (seen.frames.max() + 1) + seen.frames
+            middle = seen.frames[seen.observed.sum(axis=(0, 1)).argmax()]
+        aims = ((band - 1) * frames + middle for band in self.settings.guide_bands)
         return np.clip(self._filled(task)[..., [np.abs(live - aim).argmin() for aim in aims]], 0, 1)

@@ -43,6 +43,9 @@ class Task:
     fit: "Fit | None" = None
     diverged: bool = False
     seconds: float = 0.0  # without loading, features or compiling
+    coarse: Cube | None = None  # kriging's mean under the spectrum alone
+    spread: Cube | None = None  # its rough variance
+    lesson: "Stage | None" = None  # what a trial found
     deviations: Cube | None = None  # standard errors
     choices: dict[str, Any] = field(default_factory=dict)  # what a trial chose
     _arrays: dict[Hashable, np.ndarray] = field(default_factory=dict)

@@ -61,7 +61,7 @@ def record_of(
     if result.image is not None:
         row |= vars(score(truth.image, result.image, peak=peak, where=truth.valid))
         row |= _trust(result, truth.image, truth.valid & ~seen.known, peak)
-        row["fit_psnr"] = fit_psnr(truth, seen, task.after["fit"], peak)
+        row["fit_psnr"] = fit_psnr(truth, seen, task.after.get("fit", task.estimate), peak)
         seconds = task.fit.seconds if task.fit else result.seconds
         curve.append(Point(steps, seconds, math.nan if loss is None else loss, row["fit_psnr"]))
         arrays["restored"] = result.image

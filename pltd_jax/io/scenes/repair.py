@@ -2,6 +2,7 @@
 
 import functools
 import json
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,23 +11,33 @@ from pathlib import Path
 import numpy as np
 
 from feature_export.cache import digest
+from pltd_jax.data.gap_shapes import FEW_GAPS
 from pltd_jax.data.metrics import default_peak
-from pltd_jax.data.observation import Observation
 from pltd_jax.data.shapes import Image, Window, strips, whole
 from pltd_jax.data.uncertainty import ErrorEstimate, error_estimate
 from pltd_jax.errors import require
 from pltd_jax.io.scenes.mosaic import ErrorMosaic, Mosaic
+from pltd_jax.io.scenes.pilot import observation_of, pilot_of
 from pltd_jax.io.scenes.scene import Scene
 from pltd_jax.io.scenes.store import RestoredTile, TileStore
-from pltd_jax.io.scenes.tiles import check_tile_size, tiles_with_gaps
+from pltd_jax.io.scenes.tiles import (
+    TILE_SIZE,
+    Tile,
+    check_tile_size,
+    fits_one_tile,
+    tiles_with_gaps,
+)
 from pltd_jax.methods.base import FeatureSettings, FinishSettings
 from pltd_jax.methods.config import Settings
 from pltd_jax.run.batching import check_memory
 from pltd_jax.run.checkpoints import Checkpoints
 from pltd_jax.run.execute import execute, export_features
-from pltd_jax.run.jobs import Job, Result, Variant, plan_job
+from pltd_jax.run.jobs import Job, Result, Variant, job_like, plan_job
 from pltd_jax.run.released import released_config
+from pltd_jax.stages.task import Task
 from pltd_jax.stages.workspace import Workspace
+
+GAIN_FOR_A_DOUBLING = 0.025  # of the held-out squared error
 
 
 @dataclass(frozen=True)
@@ -42,11 +53,11 @@ class Choices:
     uncertainty: bool = False
 
     def __post_init__(self) -> None:
-        wishes = [option for option in ("denoise", "uncertainty") if getattr(self, option)]
         if self.preset is None:  # asking for what only `best` does is asking for `best`
-            needs_best = wishes or self.settings.get("time_budget") is not None
+            needs_best = self.denoise or self.settings.get("time_budget") is not None
             object.__setattr__(self, "preset", "best" if needs_best else "fast")
-        Variant(self.method, str(self.preset), self.settings).check([self.seed], *wishes)
+        variant = Variant(self.method, str(self.preset), self.settings)
+        variant.check([self.seed], *["denoise"] * self.denoise)
         check_tile_size(self.tile_size)
 
 
@@ -54,33 +65,57 @@ class Repair:
     def __init__(self, scene: Scene, choices: Choices, store: TileStore) -> None:
         self.scene = scene = replace(scene, noisy=choices.denoise)
         self._choices, self.store = choices, store
-        has_work = scene.census.gaps or scene.noisy
-        self.tiles = list(tiles_with_gaps(scene, choices.tile_size)) if has_work else []
         self._settings = {**choices.settings, "guide_bands": self._guide_bands()}
+        if choices.uncertainty and choices.preset != "best":  # which has them anyway
+            self._settings["error_bars"] = True
+        self.failure: Result | None = None
+        self.pilot: Job | None = None
+        self.tiles = self._cut() if scene.census.gaps or scene.noisy else []
         if budget := FinishSettings.parse("time_budget", self._settings.get("time_budget")):
             self._settings["time_budget"] = budget / max(1, len(self.tiles))
-        self.failure: Result | None = None
         self.jobs = [self._plan(tile.context) for tile in self.tiles]
         for job in self.jobs:
             check_memory(job.kind)
 
+    def _cut(self) -> list[Tile]:
+        """Also plans the pilot, if kriging leads and there are several tiles to learn for."""
+        scene, size = self.scene, self._choices.tile_size
+        if scene.volume and len(scene.shape) > 2 and scene.times is None:
+            return list(tiles_with_gaps(scene, size))
+        if fits_one_tile(scene, size):
+            seen = observation_of(scene, tuple(map(slice, scene.shape)))
+            return list(tiles_with_gaps(scene, size, self._variant().configs(seen)[-1].checked))
+        # The larger the scene, the longer a fit keeps its user waiting.
+        doublings = math.log2(max(1, math.prod(scene.shape[:2]) / TILE_SIZE**2))
+        least_gain = FinishSettings.least_gain + GAIN_FOR_A_DOUBLING * doublings
+        settings = {"least_gain": 1.0 if scene.share_to_fill < FEW_GAPS else least_gain}
+        load, seed = functools.partial(pilot_of, scene), self._choices.seed
+        pilot = plan_job(load(), load, self._variant(**settings), seed)
+        if pilot.config.checked and not pilot.config.tuned:
+            self.pilot = replace(pilot, pilot=True)
+        return list(tiles_with_gaps(scene, size, pilot.config.checked))
+
+    def _variant(self, **defaults: object) -> Variant:
+        choices = self._choices
+        return Variant(choices.method, str(choices.preset), {**defaults, **self._settings})
+
     def _plan(self, window: Window) -> Job:
-        load, choices = functools.partial(self._observation, window), self._choices
-        variant = Variant(choices.method, str(choices.preset), self._settings)
-        job = plan_job(seen := load(), load, variant, choices.seed)
+        load, seed = functools.partial(observation_of, self.scene, window), self._choices.seed
+        if self.pilot:
+            return job_like(self.pilot, load(), load)
+        job = plan_job(seen := load(), load, self._variant(), seed)
         if (config := released_config(job)) is not None:
-            released = digest(
-                job.source, job.method, config, choices.seed, seen.outside, seen.noisy
-            )
+            released = digest(job.source, job.method, config, seed, seen.outside, seen.noisy)
             # Without tuning, that release left the noise in.
             if released in self.store and (job.config.tuned or not seen.noisy):
                 return replace(job, key=released)
         return job
 
-    def _observation(self, window: Window) -> Observation:
-        data, known, gaps, _ = self.scene.patch(window)
-        outside = None if self.scene.outside is None else ~(known | gaps)
-        return Observation.of(data, known, outside, self.scene.noisy)
+    def learn(self, task: Task) -> None:
+        """From the pilot's finished task."""
+        if self.pilot and task.diverged:
+            self.failure = self.pilot.result_of(task)
+        self.jobs = [replace(job, lesson=task.lesson) for job in self.jobs]
 
     def remarks(self) -> Iterator[str]:
         """What will be done, for the user to check."""
@@ -103,8 +138,13 @@ class Repair:
             how.append("denoising the observed entries")
         amount = f"{scene.share_to_fill:.1%} ({scene.census.gaps:,} entries)"
         yield f"filling {amount}: {', '.join(how)}."
-        if warning := scene.warning():
-            yield f"warning: {warning}"
+        yield from (f"warning: {warning}" for warning in self.warnings())
+
+    def warnings(self) -> Iterator[str]:
+        if warning := self.scene.warning():
+            yield warning
+        if self.scene.references and not all(job.config.checked for job in self.jobs):
+            yield "the reference is not used: only kriging learns from one, as in the default."
 
     def pending(self) -> list[Job]:
         """Tiles that are alike have one job between them."""
@@ -115,8 +155,9 @@ class Repair:
             self.failure = result
             return
         tile = RestoredTile(result.image, result.history, result.parameters, result.seconds)
+        tile = tile._replace(tuning=json.dumps(result.tuning))
         if result.uncertainty is not None:
-            tile = tile._replace(tuning=json.dumps(result.tuning), deviations=result.uncertainty)
+            tile = tile._replace(deviations=result.uncertainty)
         self.store[job.key] = tile
 
     def mosaic(self) -> Mosaic:
@@ -126,8 +167,8 @@ class Repair:
         return ErrorMosaic(self.scene, self.tiles, lambda index: self._tile(index).deviations)
 
     def error(self) -> ErrorEstimate | None:
-        """On the gaps, if the fits tuned themselves."""
-        if not (self.jobs and self.jobs[0].config.tuned):
+        """On the gaps, if the tiles have standard errors."""
+        if not any(job.config.tuned or job.config.error_bars for job in self.jobs):
             return None
         scene, deviations = self.scene, self.error_mosaic()
         areas = list(strips(scene.shape))
@@ -174,9 +215,12 @@ def repaired(
     progress: bool,
 ) -> Iterator[Repair]:
     """Fits their tiles in shared batches, and yields each as soon as it is whole or has failed."""
-    owner = {job: repair for repair in repairs for job in repair.pending()}
-    jobs, remaining = list(owner), Counter(owner.values())
+    pilots = {repair.pilot: repair for repair in repairs if repair.pilot and repair.pending()}
     with Workspace(cache_dir) as workspace:
+        for job, task in execute(list(pilots), workspace, checkpoints, batch_size):
+            pilots[job].learn(task)
+        owner = {job: each for each in repairs if not each.failure for job in each.pending()}
+        jobs, remaining = list(owner), Counter(owner.values())
         export_features(jobs, workspace)
         yield from (repair for repair in repairs if not remaining[repair])
         for job, task in execute(

@@ -13,6 +13,8 @@ from pltd_jax.data.gaps import check_image, holds_data
 from pltd_jax.data.shapes import Image, ImageMask, Window, Windowed, strips
 from pltd_jax.errors import InputError
 
+CELL = 8
+
 
 class Patch(NamedTuple):
     """A window of a scene, without its kept bands."""
@@ -26,6 +28,8 @@ class Patch(NamedTuple):
 class Census(NamedTuple):
     gaps: int
     live: Bool[np.ndarray, "*rest"]  # which bands and frames have an observed entry
+    wanted: Bool[np.ndarray, "rows columns"]  # which cells of CELL pixels have an entry to estimate
+    clear: Bool[np.ndarray, "rows columns"]  # and which have an observed one
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,15 +81,21 @@ class Scene:
     def census(self) -> Census:
         """Reads the whole scene once, and refuses one with nothing observed."""
         gaps, live = 0, np.zeros(self.shape[2:], bool)
+        cells = np.zeros((2, *(-(-size // CELL) for size in self.shape[:2])), bool)
         for strip in strips(self.shape):
             patch = self.patch(strip)
+            rows = np.arange(strip[0].start, strip[0].stop) // CELL
+            for marks, mask in zip(cells, (patch.wanted, patch.known), strict=True):
+                by_row, per_cell = mask.reshape(len(rows), -1), CELL * math.prod(mask.shape[2:])
+                starts = np.arange(0, by_row.shape[1], per_cell)
+                np.logical_or.at(marks, rows, np.logical_or.reduceat(by_row, starts, axis=1))
             gaps, live = gaps + int(patch.gaps.sum()), live | patch.known.any(axis=(0, 1))
         if not live.any():
             raise InputError(
                 "no entry is observed, so there is nothing to learn from. "
                 "Is the mask the wrong way round?"
             )
-        return Census(gaps, live)
+        return Census(gaps, live, *cells)
 
     @property
     def share_to_fill(self) -> float:
@@ -96,6 +106,9 @@ class Scene:
         live = np.atleast_1d(self.census.live)
         if live.all() or not self.census.gaps:
             return None
+        if self.times is not None and (dated := live.reshape(-1, len(self.times))).any(1).all():
+            empty = f"{(~dated.all(axis=0)).sum()} of {len(self.times)} dates have"
+            return f"{empty} a band with no observed entry, so they are estimated from the others."
         dead = [self.active_bands[index] + 1 for index in np.unique(np.nonzero(~live)[0])]
         where = " in some frames" if live.ndim == 2 else ""
         return f"bands {dead} have no observed entry{where}, so their neighbours are interpolated."

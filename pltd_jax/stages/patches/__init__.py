@@ -1,5 +1,6 @@
 """The stage that refines an estimate by what its own similar patches say."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ Round = dict[Patching, float]  # the weight of each kind of pass
 # The first rounds nearly always gain, though few held-out entries may fail to show it.
 USUAL_ROUNDS = 3
 LEAST_GAIN = 0.01  # in held-out error, for a round to be followed by more than the usual
+MOST_NEEDED = 0.1  # a round is far cheaper than a fit, so no more gain is asked of it
 LEAST_WEIGHT = 0.15  # of a kind of pass that is tried again
 
 
@@ -21,6 +23,7 @@ LEAST_WEIGHT = 0.15  # of a kind of pass that is tried again
 class Patches(Stage):
     count: int  # of rounds; if tuned, at most
     rounds: tuple[Round, ...] = ()  # as a trial found them
+    least_gain: float | None = None  # if given, a trial tries one kind, and a round must gain so
 
     def apply(self, task: Task) -> Cube:
         estimate = task.estimate
@@ -34,7 +37,8 @@ class Patches(Stage):
     def tune(self, trial: Task, judge: Judge) -> Work[Stage]:
         """Goes on while rounds gain, and while the budget has room to do it all again."""
         rounds: list[Round] = []
-        kinds, last_round = patchings_for((trial.whole or trial).observation), 0.0
+        seen, last_round = (trial.whole or trial).observation, 0.0
+        kinds = patchings_for(seen) if self.least_gain is None else [usual_patching(seen)]
         while (
             kinds and len(rounds) < self.count and 2 * (trial.seconds + last_round) <= trial.budget
         ):
@@ -44,6 +48,9 @@ class Patches(Stage):
             weights = judge.weights(estimate, passes, 1 / len(kinds))
             better = blend(estimate, passes, weights)
             if not any(weights) or judge.lead(estimate, better) > 2:
+                break
+            needed = min(MOST_NEEDED, self.least_gain or -math.inf)
+            if judge.error(better) > (1 - needed) * judge.error(estimate):
                 break
             rounds.append({kind: w for kind, w in zip(kinds, weights, strict=True) if w})
             gains = judge.error(better) < (1 - LEAST_GAIN) * judge.error(estimate)

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from pltd_jax.data.gap_shapes import company
 from pltd_jax.data.observation import Observation
-from pltd_jax.methods.pltd import company
 from pltd_jax.stages.patches.refining import Patching, bands_per_pass
 
 LONGEST_SIDE = 16

@@ -11,6 +11,7 @@ from pltd_jax.stages.judge import Judge
 
 FLOOR = 1e-8  # squares below this, on the scale of 0 to 1, count as none
 RIDGE = 10.0
+ENOUGH_ENTRIES = 200_000
 
 
 class Stages(NamedTuple):
@@ -20,23 +21,35 @@ class Stages(NamedTuple):
     smooth: Cube
     fitted: Cube
     final: Cube
+    spread: Cube | None = None  # kriging's own variance
 
 
-def squared_errors(trial: Stages, judge: Judge, full: Stages) -> Cube:
-    """The expected squared error at each entry of `full`, from the trial's true ones."""
-    values, held = judge.values, judge.held
-    if not held.any():
-        return np.full(values.shape, values[full.observed].var())
-    signs = np.stack([sign[held] for sign in _signs(trial)], axis=1).astype(float)
-    centre = signs.mean(axis=0)
-    errors = np.square(values[held] - trial.final[held], dtype=float) + FLOOR
-    slopes = _log_linear_fit(signs - centre, errors)[1:]
-    # The fit follows the typical entry, but the total lies in the few worst: match that.
-    level = np.log(errors.sum() / np.exp((signs - centre) @ slopes).sum())
-    logarithm = np.full(values.shape, level, np.float32)
-    for sign, seen, middle, slope in zip(_signs(full), signs.T, centre, slopes, strict=True):
-        logarithm += slope * (np.clip(sign, seen.min(), seen.max()) - middle)
-    return np.exp(np.minimum(logarithm, 0))
+class ErrorModel(NamedTuple):
+    """The logarithm of the expected squared error is linear in the signs, within their range."""
+
+    level: float
+    slopes: Float64[np.ndarray, " signs"]
+    lowest: Float64[np.ndarray, " signs"]
+    highest: Float64[np.ndarray, " signs"]
+
+    @classmethod
+    def of(cls, trial: Stages, judge: Judge) -> "ErrorModel":
+        values, held = judge.values, judge.held
+        if not held.any():
+            return cls(np.log(values[trial.observed].var() + FLOOR), *np.zeros((3, 0)))
+        signs = np.stack([sign[held] for sign in _signs(trial)], axis=1).astype(float)
+        errors = np.square(values[held] - trial.final[held], dtype=float) + FLOOR
+        some = np.s_[:: -(-len(errors) // ENOUGH_ENTRIES)]
+        slopes = _log_linear_fit((signs - signs.mean(axis=0))[some], errors[some])[1:]
+        # The fit follows the typical entry, but the total lies in the few worst: match that.
+        level = np.log(errors.sum() / np.exp(signs @ slopes).sum())
+        return cls(level, slopes, signs.min(axis=0), signs.max(axis=0))
+
+    def squared(self, stages: Stages) -> Cube:
+        logarithm = np.full(stages.final.shape, self.level, np.float32)
+        for slope, low, high, sign in zip(*self[1:], _signs(stages), strict=False):
+            logarithm += slope * np.clip(sign, low, high)
+        return np.exp(np.minimum(logarithm, 0))
 
 
 def less_noise(errors: Cube, noise: Noise, observed: CubeMask) -> Cube:
@@ -49,7 +62,7 @@ def _signs(stages: Stages) -> Iterator[Cube]:
     """Logarithms of the local detail, of the stages' disagreement, and of the lack of data."""
     from scipy import ndimage
 
-    observed, smooth, fitted, final = stages
+    observed, smooth, fitted, final, spread = stages
 
     def near(squares: Cube, radius: float) -> Cube:
         return np.log(ndimage.gaussian_filter(squares, radius, axes=(0, 1)) + FLOOR)
@@ -76,7 +89,8 @@ def _signs(stages: Stages) -> Iterator[Cube]:
             ndimage.gaussian_filter(all_bands(observed), 1.5, axes=(0, 1)) + 0.1 * observed.mean()
         ),
     )
-    return (np.broadcast_to(sign, final.shape) for sign in signs)
+    of_kriging = () if spread is None else (near(spread, 3),)
+    return (np.broadcast_to(sign, final.shape) for sign in (*signs, *of_kriging))
 
 
 def _log_linear_fit(

@@ -3,6 +3,7 @@
 import numpy as np
 from jaxtyping import Int
 
+from pltd_jax.data.gap_shapes import are_areas, by_frame, joined_axes
 from pltd_jax.data.observation import Observation
 from pltd_jax.data.shapes import CubeMask
 
@@ -15,12 +16,27 @@ LONGEST_PIECE = 64  # pixels; one vast gap would be one sample
 def held_out(observation: Observation, seed: int) -> CubeMask:
     """Pieces of shifted copies of the gaps: single entries, pixels, stripes or holes."""
     rng, observed, gaps = np.random.default_rng(seed), observation.observed, observation.gaps
-    free = observed & ~_extremes(observation)
+    extremes, frames = _extremes(observation), np.unique(observation.frames, return_inverse=True)[1]
+    if not (frames.any() and are_areas(observation)):
+        return _copies(gaps, observed, ~extremes, joined_axes(gaps, observed), (0, 1), rng)
+    # A cloud hides all the bands of one date, and a copy of it may fall on any other.
+    clear, cloudy, kept = (by_frame(observation, mask) for mask in (observed, gaps, extremes))
+    return _copies(cloudy & ~clear, clear, ~kept, [0, 1], (0, 1, 2), rng)[..., frames] & observed
+
+
+def _copies(
+    gaps: CubeMask,
+    observed: CubeMask,
+    allowed: CubeMask,
+    joined: list[int],
+    axes: tuple[int, ...],
+    rng: np.random.Generator,
+) -> CubeMask:
     # Where little is missing, hiding more costs the trial little.
-    allowance = int((0.1 + 0.1 * observed.mean()) * observed.sum())
-    held, pieces_left, joined = np.zeros_like(observed), ENOUGH_PIECES, _joined_axes(gaps, observed)
+    allowance, free = int((0.1 + 0.1 * observed.mean()) * observed.sum()), observed & allowed
+    held, pieces_left = np.zeros_like(observed), ENOUGH_PIECES
     for _ in range(SHIFTS):
-        shifted = np.roll(gaps, tuple(rng.integers(gaps.shape[:2])), axis=(0, 1))
+        shifted = np.roll(gaps, tuple(rng.integers(gaps.shape[: len(axes)])), axes)
         pieces = _pieces(shifted & free & ~held, joined)
         sizes = np.bincount(pieces.ravel())
         order = 1 + rng.permutation(len(sizes) - 1)[:pieces_left]
@@ -41,17 +57,6 @@ def _extremes(observation: Observation) -> CubeMask:
     extremes = np.zeros(values.shape, bool)
     extremes[np.nanargmin(values, axis=0)] = extremes[np.nanargmax(values, axis=0)] = True
     return extremes.reshape(observation.shape)
-
-
-def _joined_axes(gaps: CubeMask, observed: CubeMask) -> list[int]:
-    """The axes along which a gap's neighbour is observed clearly less often than by chance."""
-    rate = observed.sum() / (observed.sum() + gaps.sum())
-
-    def is_joined(axis: int) -> bool:
-        gap, seen = (np.moveaxis(mask, axis, 0) for mask in (gaps, observed))
-        return bool((gap[:-1] & seen[1:]).sum() < 0.7 * rate * gap[:-1].sum())
-
-    return list(filter(is_joined, range(3)))
 
 
 def _pieces(mask: CubeMask, joined: list[int]) -> Int[np.ndarray, "height width bands"]:

@@ -1,0 +1,75 @@
+"""The observations that a scene gives: of a window, and of the patchwork that it is learned on."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from pltd_jax.data.observation import Observation
+from pltd_jax.data.shapes import Image, Window
+from pltd_jax.io.scenes.scene import Patch, Scene
+from pltd_jax.io.scenes.tiles import cells_of, kriging_side
+
+ACROSS = 3  # pieces along each side of a patchwork
+LONGEST_PIECE, LONGEST_SIDE = 120, 400  # pixels
+GUTTER = 12  # pixels between two pieces, which count as outside
+
+
+def observation_of(scene: Scene, window: Window) -> Observation:
+    references = [each.patch(window[:2]) for each in scene.references]
+    return _observation(scene, scene.patch(window), references, scene.outside is not None)
+
+
+def pilot_of(scene: Scene) -> Observation:
+    """Pieces with gaps from all over the scene, side by side."""
+    side = min(LONGEST_SIDE, kriging_side(scene))
+    across = ACROSS if side == LONGEST_SIDE else 2 if side >= 128 else 1
+    windows = _pieces(scene, min(LONGEST_PIECE, side // across), across**2)
+
+    def patchwork(source: Scene) -> Patch:
+        parts = zip(*(source.patch(window) for window in windows), strict=True)
+        return Patch(*(_side_by_side(part, across) for part in parts))
+
+    return _observation(scene, patchwork(scene), list(map(patchwork, scene.references)), True)
+
+
+def _observation(
+    scene: Scene, patch: Patch, references: Sequence[Patch], bounded: bool
+) -> Observation:
+    reference = None
+    if any(each.known.any() for each in references):
+        data, known = (
+            np.concatenate([part.reshape(*part.shape[:2], -1) for part in parts], axis=2)
+            for parts in list(zip(*references, strict=True))[:2]
+        )
+        reference = Observation.of(data, known)
+    outside = ~(patch.known | patch.gaps) if bounded else None
+    return Observation.of(patch.data, patch.known, outside, scene.noisy, scene.times, reference)
+
+
+def _pieces(scene: Scene, side: int, count: int) -> list[Window]:
+    """Evenly spaced among those that have gaps, and are not far cloudier than the clearest."""
+    census, sizes = scene.census, [min(side, size) for size in scene.shape[:2]]
+    spans = (
+        [slice(start, start + size) for start in sorted({*range(0, last, size), last})]
+        for size, last in zip(sizes, np.subtract(scene.shape[:2], sizes).tolist(), strict=True)
+    )
+    windows = [*itertools.product(*spans)]
+    clear = np.array([cells_of(census.clear, window).mean() for window in windows])
+    useful = clear * [cells_of(census.wanted, window).any() for window in windows]
+    merit = useful if useful.any() else clear
+    good = np.flatnonzero(merit >= merit.max() / 2)
+    # By the golden ratio, since equal steps could all fall in one column.
+    places = (np.arange(count) + np.arange(count) * 0.618 % 1) / count
+    return [windows[index] for index in np.unique(good[(places * len(good)).astype(int)])]
+
+
+def _side_by_side(pieces: Sequence[Image], across: int) -> Image:
+    height, width, *rest = pieces[0].shape
+    rows, columns = -(-len(pieces) // across), min(across, len(pieces))
+    size = rows * (height + GUTTER) - GUTTER, columns * (width + GUTTER) - GUTTER
+    whole = np.zeros((*size, *rest), pieces[0].dtype)
+    for index, piece in enumerate(pieces):
+        top, left = index // across * (height + GUTTER), index % across * (width + GUTTER)
+        whole[top : top + height, left : left + width] = piece
+    return whole
