@@ -48,6 +48,7 @@ class FinishSettings(Config):
     patch_rounds: Annotated[int, pydantic.Field(ge=0, le=100)] = 0  # if tuned, at most
     checked: bool = False  # start with kriging, and add what held-out entries show to gain
     least_gain: Weight = 0.003  # for that, as a share of their squared error; 1: try no fit
+    scouted: bool = False  # try the fit only if a round of patches, which is far cheaper, gains
     error_bars: bool = False  # learn each entry's standard error on held-out entries
     tuned: bool = False  # on held-out entries, which also give an estimate of the error
     time_budget: Positive | None = None  # seconds for that; None: as long as it gains

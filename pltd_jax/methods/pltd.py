@@ -116,5 +116,6 @@ def fast(observation: Observation) -> Pltd:
         fill_share=min(0.55, 0.05 + seen_beside / (bands - 1)) if seen_beside else 0.0,
         patch_rounds=2,
         checked=calls_for_kriging(observation) and not observation.noisy,
+        scouted=observation.times is not None,
         least_gain=1.0 if 0 < share_missing(observation) < FEW_GAPS else Pltd.least_gain,
     )

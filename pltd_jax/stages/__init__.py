@@ -35,7 +35,7 @@ def recipe_for(config: Method, pilot: bool = False) -> Recipe:
     elif isinstance(own, Kriging):
         recipe = {"fit": Krige(errors)}
     else:
-        scout = Patches(1) if pilot else None
+        scout = Patches(1) if config.scouted else None
         on_top = OnTop(recipe, config.least_gain, config.tuned, scout)
         recipe = {"kriging": Krige(errors), "on top": on_top}
     least_gain = None if config.tuned else config.least_gain

@@ -21,7 +21,7 @@ class OnTop(Stage):
 
     def guides(self, task: Task) -> list[Guide]:
         on_whole = task.whole is None and not (self.thorough or self.share)
-        if on_whole or self.scout or self.least_gain >= 1:
+        if on_whole or self.least_gain >= 1:
             return []
         return [guide for stage in self.recipe.values() for guide in stage.guides(task)]
 

@@ -88,9 +88,9 @@ class Repair:
         # The larger the scene, the longer a fit keeps its user waiting.
         doublings = math.log2(max(1, math.prod(scene.shape[:2]) / TILE_SIZE**2))
         least_gain = FinishSettings.least_gain + GAIN_FOR_A_DOUBLING * doublings
-        settings = {"least_gain": 1.0 if scene.share_to_fill < FEW_GAPS else least_gain}
+        least_gain = 1.0 if scene.share_to_fill < FEW_GAPS else least_gain
         load, seed = functools.partial(pilot_of, scene), self._choices.seed
-        pilot = plan_job(load(), load, self._variant(**settings), seed)
+        pilot = plan_job(load(), load, self._variant(least_gain=least_gain, scouted=True), seed)
         if pilot.config.checked and not pilot.config.tuned:
             self.pilot = replace(pilot, pilot=True)
         return list(tiles_with_gaps(scene, size, pilot.config.checked))

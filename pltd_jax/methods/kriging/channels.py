@@ -1,5 +1,6 @@
 """What kriging sees: every band of every date and of every reference, as one stack."""
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from jaxtyping import Float, Float32, Int
 from pltd_jax.data.dates import YEAR, usual_interval
 from pltd_jax.data.observation import Observation
 from pltd_jax.data.shapes import Cube, CubeMask
+from pltd_jax.methods.kriging.look_alikes import look_alikes
 
 MOST_CHANNELS = 400  # under one spectrum, whose cost grows with their square
 
@@ -18,19 +20,24 @@ class Channels(NamedTuple):
     observed: CubeMask
     spans: Float[np.ndarray, " channels"]  # what 1 stands for
     bands: Int[np.ndarray, " channels"]  # those of the references follow the image's own
-    frames: Int[np.ndarray, " channels"]  # -1 for a reference
+    frames: Int[np.ndarray, " channels"]  # negative for a reference
     days: Float[np.ndarray, " channels"]
 
-    @classmethod
-    def of(cls, seen: Observation) -> "Channels":
-        spans = np.where(seen.spans > 0, seen.spans, 1)
-        own = cls(seen.values, seen.observed, spans, seen.bands, seen.frames, seen.days)
-        if (other := seen.reference) is None:
-            return own
-        more = cls.of(other)
-        more = more._replace(bands=own.bands.max() + 1 + more.bands, frames=more.frames - 1)
-        more = more._replace(days=more.days + own.days[0])
-        return cls(*(np.concatenate(pair, axis=-1) for pair in zip(own, more, strict=True)))
+    @staticmethod
+    @functools.lru_cache(maxsize=1)  # both parts of a stage ask for it
+    def of(seen: Observation) -> "Channels":
+        guides = [seen.reference]
+        if seen.reference and not seen.frames.any():
+            guides.append(look_alikes(seen, seen.reference))
+        stack = _own(seen)
+        for more in map(_own, filter(None, guides)):
+            more = more._replace(
+                bands=more.bands + stack.bands.max() + 1,
+                frames=more.frames - 1,
+                days=more.days + stack.days[0],
+            )
+            stack = Channels(*(np.concatenate(pair, -1) for pair in zip(stack, more, strict=True)))
+        return stack
 
     def chosen(self, channels: Int[np.ndarray, " some"]) -> "Channels":
         return Channels(*(part[..., channels] for part in self))
@@ -75,3 +82,8 @@ class Channels(NamedTuple):
         in_time += [np.exp(-2 * seasons), np.exp(-16 * seasons), np.exp(-4 * seasons - lags / 200)]
         in_spectrum = [np.exp(-apart / length) for length in (1e-3, 4, 100)]
         return np.array([time * bands for time in in_time for bands in in_spectrum], np.float32)
+
+
+def _own(seen: Observation) -> Channels:
+    spans = np.where(seen.spans > 0, seen.spans, 1)
+    return Channels(seen.values, seen.observed, spans, seen.bands, seen.frames, seen.days)

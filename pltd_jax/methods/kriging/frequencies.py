@@ -74,7 +74,7 @@ def roughness() -> Float[np.ndarray, "terms terms"]:
     """Favours a power law, and directions that are weak and alike at all scales."""
     bends = np.diff(np.eye(RADIAL_KNOTS), 2, axis=0)
     steps = np.diff(np.eye(ANGULAR_KNOTS), axis=0)
-    return block_diag(30 * bends.T @ bends, *[30 * steps.T @ steps + np.eye(ANGULAR_KNOTS)] * 4)
+    return block_diag(100 * bends.T @ bends, *[5000 * steps.T @ steps + np.eye(ANGULAR_KNOTS)] * 4)
 
 
 def _pooling(

@@ -10,8 +10,9 @@ from feature_export.client import Guide
 from pltd_jax.methods.gaussian import Gaussian
 from pltd_jax.stages.judge import Judge
 from pltd_jax.stages.task import Recipe, Stage, Task, Work, follow
-from pltd_jax.stages.tune.errors import ErrorModel, Stages, less_noise
+from pltd_jax.stages.tune.errors import ErrorModel, less_noise
 from pltd_jax.stages.tune.holdout import held_out
+from pltd_jax.stages.tune.signs import Stages
 
 
 @dataclass(frozen=True)
@@ -81,8 +82,7 @@ def _guides(recipe: Recipe, task: Task) -> list[Guide]:
 
 def _stages(task: Task, scale: Any) -> Stages:
     coarse = task.fill(Gaussian()) if task.coarse is None else task.coarse
-    before_patches = [estimate for name, estimate in task.after.items() if name != "patches"][-1]
-    fitted = task.after["residual"] if task.coarse is None else before_patches
+    fitted = task.after.get("residual", coarse)
     spread = None if task.spread is None else task.spread * scale**2
     cubes = (cube * scale for cube in (coarse, fitted, task.estimate))
     return Stages(task.observation.observed, *cubes, spread)  # type: ignore[call-arg]
