@@ -33,7 +33,7 @@ def run(values: flags.FlagValues, inputs: list[Path]) -> int:
         options = restore.options_from(values)
         scenes = (open_scene(paths, options).scene for paths in grouped(inputs, options.series))
         repairs = (Repair(scene, options.choices, TileStore()) for scene in scenes)
-        jobs = [job for repair in repairs for job in repair.jobs]
+        jobs = [job for repair in repairs for job in repair.jobs_with_features()]
     else:
         jobs = list(Plan(sweep.grid_from(values)).jobs)
     with Workspace(values.cache_dir) as workspace:

@@ -165,7 +165,7 @@ class Observation:
         live = self.live_bands.reshape(stack.shape[2:])
         ever_live = np.logical_or.reduce(live, axis=1)
         if self.times is None:
-            for band in np.flatnonzero(ever_live):
+            for band in np.flatnonzero(ever_live).tolist():
                 stack[:, :, band] = stack[:, :, band] @ _interpolation(live[band])
         else:
             for band, empty, between in self._empty_dates(stack):

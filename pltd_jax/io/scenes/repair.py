@@ -34,6 +34,7 @@ from pltd_jax.run.checkpoints import Checkpoints
 from pltd_jax.run.execute import execute, export_features
 from pltd_jax.run.jobs import Job, Result, Variant, job_like, plan_job
 from pltd_jax.run.released import released_config
+from pltd_jax.stages.features import Features
 from pltd_jax.stages.task import Task
 from pltd_jax.stages.workspace import Workspace
 
@@ -110,6 +111,12 @@ class Repair:
             if released in self.store and (job.config.tuned or not seen.noisy):
                 return replace(job, key=released)
         return job
+
+    def jobs_with_features(self) -> list[Job]:
+        """Before the pilot has run, any tile may turn out to need them."""
+        if not (self.pilot and (features := self.pilot.config.features())):
+            return self.jobs
+        return [self.pilot, *(replace(job, lesson=Features(features)) for job in self.jobs)]
 
     def learn(self, task: Task) -> None:
         """From the pilot's finished task."""

@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float64
@@ -90,7 +90,7 @@ def _thriftiest_side(scene: Scene) -> int:
 
     def work(side: int) -> int:
         windows = itertools.product(*_spans(scene, side, kriged=True)[:2])
-        return sum(cells_of(wanted, window).any() for window in windows) * (side + OVERLAP) ** 2
+        return sum((side + OVERLAP) ** 2 for window in windows if cells_of(wanted, window).any())
 
     if side <= SMALL_TILE or ndimage.binary_erosion(wanted, np.ones((4, 4))).any():
         return side
@@ -114,7 +114,7 @@ def _context(scene: Scene, window: Window, patch: Patch, kriged: bool) -> Window
     if further != window[2:]:
         patch = scene.patch((*area, *further))
     # A date may be cloudy all round a tile. Then the tile's other dates stand in for it.
-    dates = -1 if scene.times is not None or (kriged and len(further) == 2) else ()
+    dates: Any = -1 if scene.times is not None or (kriged and len(further) == 2) else ()
     needed = scene.census.live[further].any(axis=dates)
     while (patch.known.any(axis=(0, 1)).any(axis=dates) != needed).any():
         area = tuple(map(_widened, area, scene.shape, [TILE_SIZE // 4] * 2))

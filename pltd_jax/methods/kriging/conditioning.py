@@ -4,7 +4,7 @@ A filter alone cannot precondition this: beside the data the field is held fast,
 cloud it swings as widely as the prior. So long waves get terms of their own, which act only there.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -46,7 +46,7 @@ class Gaps(NamedTuple):
                 depth[frames == frame] = ndimage.distance_transform_edt(empty)
         usual = depth[image].sum() / max(1, mask[image].sum())
         pinned = np.float32(max(0.002, min(0.1, 0.3 / max(1, usual) ** 2, 1 - mask[image].mean())))
-        waves = tuple(_waves(*mask.shape[1:], *lengths[:2]) for lengths in LONG_WAVES)
+        waves = tuple(_waves(mask.shape[1:], short, long) for short, long, _ in LONG_WAVES)
         return jax.device_put(cls(mask, depth, pinned, waves))  # type: ignore[arg-type]
 
 
@@ -100,12 +100,14 @@ def conditioned(
     prior = filtered(noise, precisions.at[0, 0].set(jnp.inf) ** -0.5)
     start = jnp.where(gaps.mask, 0, field - prior)
     residual, enough = -filtered(start, precisions) * gaps.mask, tolerance * gaps.mask.sum()
-    state = jnp.int32(0), jnp.float32(jnp.inf), start, residual, 0 * start, jnp.float32(1)
+    state: Any = jnp.int32(0), jnp.float32(jnp.inf), start, residual, 0 * start, jnp.float32(1)
     state = jax.lax.while_loop(lambda now: (now[0] < steps) & (now[1] > enough), step, state)
     return prior + state[2]
 
 
-def _waves(height: int, width: int, shortest: float, longest: float) -> Waves:
+def _waves(shape: tuple[int, ...], shortest: float, longest: float) -> Waves:
+    height, width = shape
+
     def along(size: int) -> tuple[np.ndarray, np.ndarray]:
         cycles = np.arange(-(size // shortest), size // shortest + 1, dtype=int)
         phase = 2 * np.pi / size * np.outer(np.arange(size), cycles)

@@ -8,6 +8,7 @@ import functools
 import math
 from typing import NamedTuple
 
+import jax
 import numpy as np
 from jaxtyping import Array, Float, Int
 from scipy.linalg import block_diag
@@ -31,8 +32,6 @@ class Frequencies(NamedTuple):
 
 @functools.lru_cache(maxsize=4)
 def frequencies_of(channels: int, height: int, width: int) -> Frequencies:
-    import jax
-
     down, across = np.meshgrid(np.fft.fftfreq(height), np.fft.rfftfreq(width), indexing="ij")
     radius = np.log(np.hypot(np.hypot(down, across), 0.7 / max(height, width))).ravel()
     total, by_radius = len(radius), np.argsort(radius, kind="stable")
@@ -44,17 +43,16 @@ def frequencies_of(channels: int, height: int, width: int) -> Frequencies:
     middle = 2 * np.append(radius, 0)[order].sum(axis=1) / counts
     splines = splines_at(radius, np.arctan2(down, across).ravel())
 
-    return jax.device_put(
-        Frequencies(
-            order,
-            np.argsort(by_radius),
-            np.abs(middle[:, None] - RINGS).argmin(axis=1),
-            np.stack([_pooling(middle - ring, counts, 4 * channels + 24) for ring in RINGS]),
-            counts,
-            splines,
-            np.linalg.inv(splines.T @ splines + roughness()),
-        )
+    parts = (
+        order,
+        np.argsort(by_radius),
+        np.abs(middle[:, None] - RINGS).argmin(axis=1),
+        np.stack([_pooling(middle - ring, counts, 4 * channels + 24) for ring in RINGS]),
+        counts,
+        splines,
+        np.linalg.inv(splines.T @ splines + roughness()),
     )
+    return Frequencies(*jax.device_put(parts))
 
 
 def splines_at(

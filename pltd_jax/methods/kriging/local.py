@@ -25,6 +25,7 @@ SIDE = 16  # pixels, of a block
 NEIGHBOURS = 256  # observed pixels that a block is conditioned on
 REACH = 40  # pixels, within which they are sought first
 BATCH, STEPS, TAUGHT = 12, 60, 96  # blocks a step; steps; held-out pixels a block
+CLUES = (-0.3, -0.5, 0, 1, 1, 0, 3.5, 0)  # what each counts before any is learned
 
 
 class Weights(NamedTuple):
@@ -61,12 +62,14 @@ class Blocks:
         for frame in np.unique(own):
             targets = np.flatnonzero(channels.frames == frame)
             seen = channels.observed[..., targets]
-            clear, pixels = seen.all(axis=2), wanted[..., targets].any(axis=2) & ~seen.any(axis=2)
+            clear = np.logical_and.reduce(seen, axis=2)
+            pixels = np.logical_or.reduce(wanted[..., targets], axis=2) & ~seen.any(axis=2)
             if clear.any():
                 self.places += [(targets, clear, block) for block in _in_blocks(pixels)]
 
     def batch(self, indices: Int[np.ndarray, " blocks"]) -> Block:
-        return Block(*map(np.stack, zip(*map(self._block, indices), strict=True)))
+        parts: Any = map(np.stack, zip(*map(self._block, indices), strict=True))
+        return Block(*parts)
 
     def _block(self, index: int) -> tuple[np.ndarray, ...]:
         targets, clear, pixels = self.places[index]
@@ -86,8 +89,8 @@ def learned(channels: Channels, filled: Cube, truth: Cube, held: CubeMask) -> We
     blocks, rng = Blocks(channels, filled, held, TAUGHT), np.random.default_rng(0)
     if not blocks.places:
         return None
-    clues = np.array([-0.3, -0.5, 0, 1, 1, 0, 3.5, 0], np.float32)
-    weights: Any = Weights(clues, clues, *map(np.float32, (0.3, np.zeros(13), np.eye(2))))
+    start: Any = (np.array(part, np.float32) for part in (CLUES, CLUES, 0.3, [0] * 13, np.eye(2)))
+    weights: Any = Weights(*start)
     state, truth = _optimizer().init(weights), truth / blocks.scales[: truth.shape[2]]
     for _ in range(STEPS):
         batch: Any = blocks.batch(rng.integers(len(blocks.places), size=BATCH))

@@ -10,12 +10,12 @@ NEIGHBOURS, MOST_EXAMPLES = 30, 30_000
 
 
 def look_alikes(seen: Observation, reference: Observation) -> Observation | None:
-    """At each pixel, the image's mean over the other pixels that are most alike in the reference."""
+    """At each pixel, the image's mean over the other pixels most like it in the reference."""
     from scipy.spatial import KDTree
 
     count = seen.shape[2]
     bands = np.unique(((np.arange(BANDS) + 0.5) * count / BANDS).astype(int))
-    clear = reference.observed.all(axis=2)
+    clear = np.logical_and.reduce(reference.observed, axis=2)
     examples = np.flatnonzero(seen.observed[clear][:, bands].all(axis=1))
     if len(examples) < 20 * NEIGHBOURS:
         return None

@@ -54,7 +54,7 @@ def stationary_fill(
     """Covariances that are `known` get so many more `rounds` of learning, and the rest get all."""
     channels = Channels.of(seen)
     mean = np.where(channels.observed, channels.values, channels.means())
-    variance, covariances = np.zeros_like(mean), {}
+    variance, covariances = np.zeros_like(mean), dict[Hashable, Covariance]()
     # Draws would be mostly prior here, so the fixed spectrum does better than a learned one.
     fixed = share_missing(seen) > MOST_SCATTERED and not are_areas(seen)
     [area] = ndimage.find_objects((seen.observed | seen.gaps).any(axis=2).astype(int))

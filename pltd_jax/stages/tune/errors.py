@@ -32,6 +32,7 @@ class ErrorModel(NamedTuple):
         signs = np.stack([sign[held] for sign in signs_of(trial)], axis=1).astype(float)
         errors = np.square(values[held] - trial.final[held], dtype=float) + FLOOR
         some = np.s_[:: -(-len(errors) // ENOUGH_ENTRIES)]
+        expected: Any
         if trial.spread is None:
             (lowest, highest), expected, ridge = np.quantile(signs, (0, 1), axis=0), 0, RIDGE
         else:  # the errors of one area are alike, so they are far less evidence than they seem
