@@ -32,7 +32,7 @@ def clumping(observation: Observation) -> float:
 
 def share_missing(observation: Observation) -> float:
     gaps = np.count_nonzero(observation.gaps)
-    return gaps / (gaps + np.count_nonzero(observation.observed))
+    return float(gaps / (gaps + np.count_nonzero(observation.observed)))
 
 
 def are_areas(observation: Observation) -> bool:
@@ -40,7 +40,7 @@ def are_areas(observation: Observation) -> bool:
     clear = by_frame(observation, observation.observed)
     empty = by_frame(observation, observation.gaps) & ~clear
     entries = empty.sum(axis=(0, 1)) @ np.unique(observation.frames, return_counts=True)[1]
-    return entries > observation.gaps.sum() / 2 and bool({0, 1} & set(joined_axes(empty, clear)))
+    return bool(entries > observation.gaps.sum() / 2 and {0, 1} & set(joined_axes(empty, clear)))
 
 
 def calls_for_kriging(observation: Observation) -> bool:

@@ -54,12 +54,15 @@ class Choices:
     uncertainty: bool = False
 
     def __post_init__(self) -> None:
-        if self.preset is None:  # asking for what only `best` does is asking for `best`
-            needs_best = self.denoise or self.settings.get("time_budget") is not None
-            object.__setattr__(self, "preset", "best" if needs_best else "fast")
-        variant = Variant(self.method, str(self.preset), self.settings)
+        variant = Variant(self.method, self.preset_for(kriged=True), self.settings)
         variant.check([self.seed], *["denoise"] * self.denoise)
         check_tile_size(self.tile_size)
+
+    def preset_for(self, kriged: bool) -> str:
+        """Asking for what needs a trial is asking for `best`, unless kriging has one anyway."""
+        timed = self.settings.get("time_budget") is not None
+        needs_best = self.denoise or timed or (self.uncertainty and not kriged)
+        return self.preset or ("best" if needs_best else "fast")
 
 
 class Repair:
@@ -67,8 +70,7 @@ class Repair:
         self.scene = scene = replace(scene, noisy=choices.denoise)
         self._choices, self.store = choices, store
         self._settings = {**choices.settings, "guide_bands": self._guide_bands()}
-        if choices.uncertainty and choices.preset != "best":  # which has them anyway
-            self._settings["error_bars"] = True
+        self._preset = choices.preset_for(kriged=True)
         self.failure: Result | None = None
         self.pilot: Job | None = None
         self.tiles = self._cut() if scene.census.gaps or scene.noisy else []
@@ -81,24 +83,26 @@ class Repair:
     def _cut(self) -> list[Tile]:
         """Also plans the pilot, if kriging leads and there are several tiles to learn for."""
         scene, size = self.scene, self._choices.tile_size
-        if scene.volume and len(scene.shape) > 2 and scene.times is None:
-            return list(tiles_with_gaps(scene, size))
-        if fits_one_tile(scene, size):
-            seen = observation_of(scene, tuple(map(slice, scene.shape)))
-            return list(tiles_with_gaps(scene, size, self._variant().configs(seen)[-1].checked))
-        # The larger the scene, the longer a fit keeps its user waiting.
-        doublings = math.log2(max(1, math.prod(scene.shape[:2]) / TILE_SIZE**2))
-        least_gain = FinishSettings.least_gain + GAIN_FOR_A_DOUBLING * doublings
-        least_gain = 1.0 if scene.share_to_fill < FEW_GAPS else least_gain
-        load, seed = functools.partial(pilot_of, scene), self._choices.seed
-        pilot = plan_job(load(), load, self._variant(least_gain=least_gain, scouted=True), seed)
-        if pilot.config.checked and not pilot.config.tuned:
-            self.pilot = replace(pilot, pilot=True)
-        return list(tiles_with_gaps(scene, size, pilot.config.checked))
+        in_slabs = scene.volume and len(scene.shape) > 2 and scene.times is None
+        alone = fits_one_tile(scene, size)
+        everything = functools.partial(observation_of, scene, tuple(map(slice, scene.shape)))
+        load = everything if alone else functools.partial(pilot_of, scene)
+        config = self._variant().configs(seen := load())[-1]
+        self._preset = self._choices.preset_for(config.checked)
+        if config.checked and not (alone or in_slabs or self._preset == "best" or config.tuned):
+            # The larger the scene, the longer a fit keeps its user waiting.
+            doublings = math.log2(max(1, math.prod(scene.shape[:2]) / TILE_SIZE**2))
+            least_gain = FinishSettings.least_gain + GAIN_FOR_A_DOUBLING * doublings
+            least_gain = 1.0 if scene.share_to_fill < FEW_GAPS else least_gain
+            variant = self._variant(least_gain=least_gain, scouted=True)
+            self.pilot = replace(plan_job(seen, load, variant, self._choices.seed), pilot=True)
+        return list(tiles_with_gaps(scene, size, config.checked and not in_slabs))
 
     def _variant(self, **defaults: object) -> Variant:
-        choices = self._choices
-        return Variant(choices.method, str(choices.preset), {**defaults, **self._settings})
+        untuned = self._preset != "best" or "tuned" in self._settings  # `best` has them anyway
+        if self._choices.uncertainty and untuned:
+            defaults["error_bars"] = True
+        return Variant(self._choices.method, self._preset, {**defaults, **self._settings})
 
     def _plan(self, window: Window) -> Job:
         load, seed = functools.partial(observation_of, self.scene, window), self._choices.seed
@@ -134,8 +138,8 @@ class Repair:
             return
         job = self.jobs[0]
         how = [f"method {job.method}", f"preset {job.preset}"]
-        if job.preset != self._choices.preset:
-            how[-1] += f" (it has no '{self._choices.preset}')"
+        if job.preset != self._preset:
+            how[-1] += f" (it has no '{self._preset}')"
         if features := job.config.features():
             bands = (str(scene.active_bands[band - 1] + 1) for band in features.guide_bands)
             how += [f"backbone {job.backbone}", f"guide bands {','.join(bands)}"]
