@@ -21,7 +21,8 @@ from pltd_jax.io.scenes.claims import claimed
 from pltd_jax.io.scenes.delivery import CHECKPOINT_SECONDS, Delivery, Written, fitted
 from pltd_jax.io.scenes.files import outputs_for
 from pltd_jax.io.scenes.options import File, Options, path_of
-from pltd_jax.io.scenes.repair import Choices, Repair, repaired
+from pltd_jax.io.scenes.repair import Choices, Repair
+from pltd_jax.io.scenes.running import repaired
 from pltd_jax.io.scenes.store import TileStore
 from pltd_jax.run.checkpoints import Checkpoints
 from pltd_jax.run.jobs import Result, Variant

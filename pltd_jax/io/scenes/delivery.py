@@ -16,7 +16,8 @@ from pltd_jax.io.scenes import alpha
 from pltd_jax.io.scenes.files import before_and_after, check_destination, filled_layer, preview_of
 from pltd_jax.io.scenes.opening import open_scene
 from pltd_jax.io.scenes.options import Options
-from pltd_jax.io.scenes.repair import Repair, repaired
+from pltd_jax.io.scenes.repair import Repair
+from pltd_jax.io.scenes.running import repaired
 from pltd_jax.io.scenes.store import TileStore
 from pltd_jax.run.checkpoints import Checkpoints
 

@@ -3,10 +3,8 @@
 import functools
 import json
 import math
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
@@ -30,13 +28,10 @@ from pltd_jax.io.scenes.tiles import (
 from pltd_jax.methods.base import FeatureSettings, FinishSettings
 from pltd_jax.methods.config import Settings
 from pltd_jax.run.batching import check_memory
-from pltd_jax.run.checkpoints import Checkpoints
-from pltd_jax.run.execute import execute, export_features
 from pltd_jax.run.jobs import Job, Result, Variant, job_like, plan_job
 from pltd_jax.run.released import released_config
 from pltd_jax.stages.features import Features
 from pltd_jax.stages.task import Task
-from pltd_jax.stages.workspace import Workspace
 
 GAIN_FOR_A_DOUBLING = 0.025  # of the held-out squared error
 
@@ -216,29 +211,3 @@ class Repair:
         cause = f"guide bands {bands} must be among the {len(active)} that are restored."
         require(all(band - 1 in active for band in bands), cause)
         return tuple(active.index(band - 1) + 1 for band in bands)
-
-
-def repaired(
-    repairs: Sequence[Repair],
-    cache_dir: str | Path | None,
-    checkpoints: Checkpoints,
-    batch_size: int | None,
-    progress: bool,
-) -> Iterator[Repair]:
-    """Fits their tiles in shared batches, and yields each as soon as it is whole or has failed."""
-    pilots = {repair.pilot: repair for repair in repairs if repair.pilot and repair.pending()}
-    with Workspace(cache_dir) as workspace:
-        for job, task in execute(list(pilots), workspace, checkpoints, batch_size):
-            pilots[job].learn(task)
-        owner = {job: each for each in repairs if not each.failure for job in each.pending()}
-        jobs, remaining = list(owner), Counter(owner.values())
-        export_features(jobs, workspace)
-        yield from (repair for repair in repairs if not remaining[repair])
-        for job, task in execute(
-            jobs, workspace, checkpoints, batch_size, progress, lambda job: not owner[job].failure
-        ):
-            if not (repair := owner[job]).failure:
-                repair.record(job, job.result_of(task))
-                remaining[repair] -= 1
-                if repair.failure or not remaining[repair]:
-                    yield repair
