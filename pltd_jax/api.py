@@ -22,10 +22,10 @@ from pltd_jax.io.scenes.delivery import CHECKPOINT_SECONDS, Delivery, Written, f
 from pltd_jax.io.scenes.files import outputs_for
 from pltd_jax.io.scenes.options import File, Options, path_of
 from pltd_jax.io.scenes.repair import Choices, Repair
-from pltd_jax.io.scenes.running import repaired
+from pltd_jax.io.scenes.running import Runner
 from pltd_jax.io.scenes.store import TileStore
-from pltd_jax.run.checkpoints import Checkpoints
 from pltd_jax.run.jobs import Result, Variant
+from pltd_jax.run.remote import connected
 from pltd_jax.stages.features import Features
 from pltd_jax.stages.task import Task
 from pltd_jax.stages.workspace import Workspace
@@ -132,16 +132,7 @@ def restore_many(
     Images of one shape are fitted together, `batch_size` at a time; by default as many as suit the
     device. Each result is that of the image restored alone, up to rounding.
     """
-    named = {
-        "backbone": backbone,
-        "steps": steps,
-        "optimizer": optimizer,
-        "learning_rate": learning_rate,
-        "time_budget": time_budget,
-    }
-    given = {name: value for name, value in named.items() if value is not None}
-    settings = {**(settings or {}), **given}
-    choices = Choices(method, preset, settings, seed, tile_size, denoise, uncertainty)
+    choices = choices_in(locals())  # so far, only the arguments
     count = len(data)
     axes = [
         axis if isinstance(axis, Sequence) else [axis] * count for axis in (band_axis, time_axis)
@@ -165,10 +156,19 @@ def restore_many(
         for warning in repair.warnings():
             warnings.warn(warning, stacklevel=2)
     results = {}
-    for repair in repaired(repairs, cache_dir, Checkpoints(), batch_size, progress):
+    for repair in Runner(cache_dir, batch_size, progress).repaired(repairs):
         results[repair] = repair.failure or _result(repair, orders[repair])
         repair.store.discard()
     return [results[repair] for repair in repairs]
+
+
+def choices_in(arguments: Mapping[str, Any]) -> Choices:
+    """From all the arguments of `restore`, by name."""
+    named = "backbone", "steps", "optimizer", "learning_rate", "time_budget"
+    given = {name: arguments[name] for name in named if arguments[name] is not None}
+    others = "method", "preset", "seed", "tile_size", "denoise", "uncertainty"
+    settings = {**(arguments["settings"] or {}), **given}
+    return Choices(settings=settings, **{name: arguments[name] for name in others})
 
 
 def restore_file(input: File | Sequence[File], output: File, **options: Any) -> Written:
@@ -179,6 +179,7 @@ def restore_file(input: File | Sequence[File], output: File, **options: Any) -> 
         output: its suffix chooses the format; with none, it is a folder.
         **options: named as the flags that `pltd restore --help` lists. A flag's list is a Python
             list, `--set` is the mapping `settings`, and `times` may also be as in `restore`.
+            `scheduler` may also be a Dask Client, which is left open.
 
     Raises:
         InputError: for bad files or options, or if another restore is writing the output, before
@@ -193,11 +194,13 @@ def restore_file(input: File | Sequence[File], output: File, **options: Any) -> 
     chosen = Options(**{"series": len(inputs) > 1, **options})
     require(chosen.series or len(inputs) == 1, "several files are a series; restore others singly.")
     outputs = outputs_for(inputs, output, chosen.series)
-    delivery = Delivery(inputs, outputs[0], chosen, inputs, outputs)
-    for warning in filter(None, (delivery.repair.scene.warning(), *delivery.warnings)):
-        warnings.warn(warning, stacklevel=2)
-    with claimed(delivery.output):
-        [written] = (each.write() for each in fitted([delivery], chosen, CHECKPOINT_SECONDS))
+    with connected(chosen.scheduler) as client:
+        delivery = Delivery(inputs, outputs[0], chosen, inputs, outputs)
+        for warning in filter(None, (delivery.repair.scene.warning(), *delivery.warnings)):
+            warnings.warn(warning, stacklevel=2)
+        with claimed(delivery.output):
+            finished = fitted([delivery], chosen, CHECKPOINT_SECONDS, client)
+            [written] = (each.write() for each in finished)
     return written
 
 

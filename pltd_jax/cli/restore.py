@@ -34,6 +34,7 @@ from pltd_jax.io.scenes.files import grouped, outputs_for
 from pltd_jax.io.scenes.options import COLLARS, NEVER_OBSERVED, Options
 from pltd_jax.methods import METHODS, PRESETS
 from pltd_jax.methods.optimizers import OPTIMIZERS
+from pltd_jax.run.remote import connected
 
 _METHODS = "\n".join(f"{name}: {advice}" for name, (_, advice) in METHODS.items())
 _CLASSES = "\n".join(
@@ -80,6 +81,7 @@ FLAGS: list[Flag] = [
     *shared_flags.SELECTION,
     (INTEGER, "time_axis", None, "An array's axis of time, counted from 0. Default: the last."),
     *shared_flags.FITTING,
+    (STRING, "scheduler", None, "A Dask scheduler's address. Its workers then do the tiles."),
 ]
 
 
@@ -92,7 +94,7 @@ def run(values: flags.FlagValues, inputs: list[Path]) -> int:
     names: dict[Delivery, str] = {}
     statuses = []
     allow_claims(len(outputs))
-    with ExitStack() as claims:
+    with connected(options.scheduler) as client, ExitStack() as claims:
         for paths, output in zip(scenes, outputs, strict=True):
             name = str(paths[0]) + (f" and {len(paths) - 1} more" if paths[1:] else "")
             with _skipping_if_bad(name):
@@ -101,7 +103,11 @@ def run(values: flags.FlagValues, inputs: list[Path]) -> int:
                 for remark in delivery.remarks:
                     say(f"{name}: {remark}")
                 names[delivery] = name
-        for delivery in fitted(list(names), options, CHECKPOINT_SECONDS):
+
+        def tell(delivery: Delivery, remark: str) -> None:
+            say(f"{names[delivery]}: {remark}")
+
+        for delivery in fitted(list(names), options, CHECKPOINT_SECONDS, client, tell):
             with _skipping_if_bad(names[delivery]):
                 _report(names[delivery], written := delivery.write())
                 statuses.append(written.status)

@@ -8,13 +8,13 @@ from typing import Generic, NamedTuple, TypeVar
 import psutil
 
 from pltd_jax.errors import InputError
+from pltd_jax.run.memory import device_memory
 
 T = TypeVar("T")
 
 # On a CPU a batch pays only while it stays in the processor's cache.
 CPU_BATCH_BYTES = 40 * 2**20
 ACCELERATOR_BATCH = 64  # per device; more would only put off the first results
-MEMORY_SHARE = 0.5  # the estimates are rough
 
 
 class Kind(NamedTuple):
@@ -51,22 +51,15 @@ def form_batches(jobs: Iterable[tuple[T, Kind]], batch_size: int | None) -> Iter
 
 
 def best_batch_size(kind: Kind) -> int:
+    """By a rough estimate. What the compiled program needs may make `ElasticRun` split it."""
     import jax
 
     devices = jax.local_devices()
     if devices[0].platform == "cpu":
         per_device = CPU_BATCH_BYTES // kind.member_bytes
     else:
-        per_device = min(ACCELERATOR_BATCH, int(device_memory() * MEMORY_SHARE / kind.member_bytes))
+        per_device = min(ACCELERATOR_BATCH, device_memory(devices[0]) // kind.member_bytes)
     return max(1, per_device) * len(devices)
-
-
-def device_memory() -> int:
-    """The bytes that one device offers."""
-    import jax
-
-    statistics = jax.local_devices()[0].memory_stats()
-    return statistics["bytes_limit"] if statistics else psutil.virtual_memory().total
 
 
 def check_memory(kind: Kind) -> None:

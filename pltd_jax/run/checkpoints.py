@@ -17,7 +17,7 @@ from feature_export.atomic import drafted, writing
 from feature_export.cache import digest
 
 if TYPE_CHECKING:
-    from pltd_jax.run.loop import BatchedRun
+    from pltd_jax.run.elastic import ElasticRun
 
 MEMBERS = "members.json"
 
@@ -47,9 +47,9 @@ class Checkpoint:
     def __init__(self, folder: Path | None, members: dict[str, Any], seconds: float) -> None:
         self._folder, self._members, self._runs = folder, members, 0
         self._seconds, self._saved_at = seconds if folder else math.inf, 0.0
-        self._unsaved: dict[Path, BatchedRun] = {}
+        self._unsaved: dict[Path, ElasticRun] = {}
 
-    def attach(self, run: "BatchedRun", suffix: str) -> None:
+    def attach(self, run: "ElasticRun", suffix: str) -> None:
         """Moves the batch's next run to its saved step, if it has one."""
         if self._folder:
             path, self._runs = self._folder / f"run{self._runs}{suffix}", self._runs + 1
@@ -78,7 +78,7 @@ class Checkpoint:
             shutil.rmtree(self._folder, ignore_errors=True)
 
 
-def _save(run: "BatchedRun", folder: Path) -> None:
+def _save(run: "ElasticRun", folder: Path) -> None:
     from orbax.checkpoint import args
 
     # Orbax refuses empty arrays, and there is nothing in them to keep.
@@ -108,7 +108,7 @@ def _as_os_errors() -> Iterator[None]:
         log.disabled = disabled
 
 
-def _resume(run: "BatchedRun", folder: Path) -> None:
+def _resume(run: "ElasticRun", folder: Path) -> None:
     from orbax.checkpoint import args
 
     fresh = run.snapshot()

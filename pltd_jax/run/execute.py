@@ -1,6 +1,7 @@
 """The one scheduler: it groups jobs, runs their fits in batches, and checkpoints."""
 
 import importlib
+import itertools
 import math
 import sys
 from collections import Counter
@@ -18,12 +19,13 @@ from pltd_jax.errors import refusing_backbones
 from pltd_jax.run.batching import Batch, form_batches
 from pltd_jax.run.checkpoints import Checkpoint, Checkpoints
 from pltd_jax.run.jobs import Job
+from pltd_jax.run.prefetch import Prefetcher
 from pltd_jax.stages.fit import Fit
 from pltd_jax.stages.task import Task, follow
 from pltd_jax.stages.workspace import Workspace
 
 if TYPE_CHECKING:
-    from pltd_jax.run.loop import BatchedRun
+    from pltd_jax.run.elastic import ElasticRun
 
 Watch = Callable[[Job, Observation, Cube], float]  # scores a fit under way; no fit sees the score
 
@@ -72,17 +74,22 @@ def execute(
     progress: bool = False,
     wanted: Callable[[Job], bool] = lambda job: True,
     watch: Watch | None = None,
+    prefetch: bool = False,
 ) -> Iterator[tuple[Job, Task]]:
     """Yields each job that is still `wanted` when its turn comes, as soon as it is done."""
     uses, done = Counter(job.source for job in jobs), 0
-    with _progress_bar(len(jobs), progress and bool(jobs)) as bar:
-        for batch in list(batches_of(jobs, checkpoints, batch_size)):
-            tasks = {
-                job: Task(job.load, job.source, job.seed, workspace, uses[job.source] > 1)
-                for job in filter(wanted, batch.members)
-            }
+    with progress_bar(len(jobs), progress and bool(jobs)) as bar, Prefetcher() as ahead:
+        batches = list(batches_of(jobs, checkpoints, batch_size))
+        for batch, following in itertools.zip_longest(batches, batches[1:]):
+            tasks = {}
+            for job in filter(wanted, batch.members):
+                load = ahead.take(job) if prefetch else job.load
+                tasks[job] = Task(load, job.source, job.seed, workspace, uses[job.source] > 1)
+            ahead.start(filter(wanted, following.members if prefetch and following else ()))
             checkpoint = checkpoints.of([job.key for job in tasks], batch.width)
-            yield from _Group(tasks, batch, checkpoint, bar, watch).work()
+            for finished in _Group(tasks, batch, checkpoint, bar, watch).work():
+                ahead.rest()  # the caller may now write a file
+                yield finished
             checkpoint.discard()
             done += len(batch.members)
             bar.update(done - bar.n)
@@ -112,12 +119,13 @@ class _Group(NamedTuple):
                 self._run(due)
 
     def _run(self, due: dict[Fit, Job]) -> None:
-        from pltd_jax.run.loop import BatchedRun, kind_of
+        from pltd_jax.run.elastic import ElasticRun
+        from pltd_jax.run.loop import kind_of
 
         plain = self.batch.kind.batched
         kinds = ((fit, kind_of(fit, self.batch.kind.member_bytes)) for fit in due)
         for fits, _, width in form_batches(kinds, self.batch.width if plain else None):
-            run = BatchedRun(fits, max(width, self.batch.width))
+            run = ElasticRun(fits, max(width, self.batch.width))
             # What a tuned job asks for depends on the clock and the device, so it must be checked.
             asked = [(fit.config.as_json(), fit.until, fit.problem.observed.sum()) for fit in fits]
             self.checkpoint.attach(run, "" if plain else f"-{digest(asked)[:8]}")
@@ -134,7 +142,7 @@ class _Group(NamedTuple):
                     self.checkpoint.save_if_due()
             run.deliver()
 
-    def _look(self, run: "BatchedRun", jobs: Sequence[Job], watch: Watch) -> None:
+    def _look(self, run: "ElasticRun", jobs: Sequence[Job], watch: Watch) -> None:
         interval = max(LEAST_STEPS_PER_POINT, math.ceil(run.steps / CURVE_POINTS))
         if run.step >= (run.looks[-1][0][0] if run.looks else 0) + interval:
             look = []
@@ -144,7 +152,7 @@ class _Group(NamedTuple):
             run.looks.append(look)
 
 
-def _progress_bar(jobs: int, shown: bool) -> tqdm:
+def progress_bar(jobs: int, shown: bool) -> tqdm:
     layout = "{percentage:3.0f}%|{bar}| {n:.1f}/{total} fits [{elapsed}<{remaining}{postfix}]"
     # In a log file every refresh stays, so there they are rare.
     interval = 0.1 if sys.stderr.isatty() else 10

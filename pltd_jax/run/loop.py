@@ -12,6 +12,7 @@ from jaxtyping import PyTree
 
 from pltd_jax.data.shapes import Cube, Curve
 from pltd_jax.run.batching import Kind
+from pltd_jax.run.memory import check_room
 from pltd_jax.run.program import LONGEST_CALL, Inputs, program_for
 from pltd_jax.stages.fit import STRIDE, Fit
 
@@ -42,8 +43,12 @@ class BatchedRun:
         self._program = program_for(structure, tuple(self._devices))
         self._inputs = self._to_devices(_stacked([_inputs(fit) for fit in fits]))
         self._losses = np.zeros((len(fits), self.steps), np.float32)
-        # No steps: this only compiles, which keeps compiling out of `seconds`.
-        self._states, _ = self._program.advance(self._program.start(self._inputs), self._inputs, 0)
+        states = self._program.start(self._inputs)
+        # JAX keeps what it compiles here for the calls below.
+        compiled = self._program.advance.lower(states, self._inputs, 0).compile()
+        check_room(compiled.memory_analysis(), self._devices, alone=width == 1)
+        # No steps, which keeps the first call's costs out of `seconds`.
+        self._states, _ = self._program.advance(states, self._inputs, 0)
         if fits[0].step:
             clock = np.array([fits[0].step, 0])
             self.resume(_stacked([fit.snapshot for fit in fits]) | {"clock": clock})
@@ -60,8 +65,9 @@ class BatchedRun:
         """Takes a few steps, so that the bar moves and Ctrl-C is heard. Returns a typical loss."""
         longest = STRIDE if self._devices[0].platform == "cpu" else LONGEST_CALL
         started, count = perf_counter(), min(longest, self._until - self.step)
-        self._states, losses = self._program.advance(self._states, self._inputs, count)
+        states, losses = self._program.advance(self._states, self._inputs, count)
         self._losses[:, self.step : self.step + count] = self._to_host(losses)[:, :count]
+        self._states = states  # only now, so that a failure cannot leave it ahead of `step`
         self.step, self.seconds = self.step + count, self.seconds + perf_counter() - started
         return float(np.sort(self._losses[:, self.step - 1])[(len(self._fits) - 1) // 2])
 

@@ -1,10 +1,10 @@
 """From an input to its files: all checked before the fit, and written after it."""
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pltd_jax.data.uncertainty import ErrorEstimate
 from pltd_jax.errors import require
@@ -17,7 +17,7 @@ from pltd_jax.io.scenes.files import before_and_after, check_destination, filled
 from pltd_jax.io.scenes.opening import open_scene
 from pltd_jax.io.scenes.options import Options
 from pltd_jax.io.scenes.repair import Repair
-from pltd_jax.io.scenes.running import repaired
+from pltd_jax.io.scenes.running import Runner
 from pltd_jax.io.scenes.store import TileStore
 from pltd_jax.run.checkpoints import Checkpoints
 
@@ -93,14 +93,19 @@ class Delivery:
 
 
 def fitted(
-    deliveries: Sequence[Delivery], options: Options, checkpoint_seconds: float
+    deliveries: Sequence[Delivery],
+    options: Options,
+    checkpoint_seconds: float,
+    client: Any = None,
+    say: Callable[[Delivery, str], None] = lambda *_: None,
 ) -> Iterator[Delivery]:
     """Each as soon as it can be written. The checkpoints go once all have been."""
     if not deliveries:
         return
     owner, first = {each.repair: each for each in deliveries}, deliveries[0].output
     folder = first.with_name(f".{first.name}.checkpoints")
-    running = Checkpoints(folder, checkpoint_seconds), options.batch_size, options.progress
-    for repair in repaired(list(owner), options.cache_dir, *running):
+    checkpoints = Checkpoints(folder, checkpoint_seconds)
+    runner = Runner(options.cache_dir, options.batch_size, options.progress, checkpoints, client)
+    for repair in runner.repaired(list(owner), lambda each, text: say(owner[each], text)):
         yield owner[repair]
     shutil.rmtree(folder, ignore_errors=True)

@@ -64,6 +64,7 @@ class Options:
     seed: int = 0
     tile_size: int | None = None
     batch_size: int | None = None
+    scheduler: Any = None  # the address of a Dask scheduler, or a Client
     cache_dir: str | Path | None = None
     progress: bool = False
     # What is written beside the output

@@ -29,9 +29,9 @@ from pltd_jax.methods.base import FeatureSettings, FinishSettings
 from pltd_jax.methods.config import Settings
 from pltd_jax.run.batching import check_memory
 from pltd_jax.run.jobs import Job, Result, Variant, job_like, plan_job
+from pltd_jax.run.parcels import Outcome
 from pltd_jax.run.released import released_config
 from pltd_jax.stages.features import Features
-from pltd_jax.stages.task import Task
 
 GAIN_FOR_A_DOUBLING = 0.025  # of the held-out squared error
 
@@ -117,11 +117,9 @@ class Repair:
             return self.jobs
         return [self.pilot, *(replace(job, lesson=Features(features)) for job in self.jobs)]
 
-    def learn(self, task: Task) -> None:
-        """From the pilot's finished task."""
-        if self.pilot and task.diverged:
-            self.failure = self.pilot.result_of(task)
-        self.jobs = [replace(job, lesson=task.lesson) for job in self.jobs]
+    def learn(self, pilot: Outcome) -> None:
+        self.failure = pilot.result
+        self.jobs = [replace(job, lesson=pilot.lesson) for job in self.jobs]
 
     def remarks(self) -> Iterator[str]:
         """What will be done, for the user to check."""
