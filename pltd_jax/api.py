@@ -11,7 +11,6 @@ from jaxtyping import Bool
 from numpy.typing import ArrayLike
 
 from feature_export.cache import Tokens
-from pltd_jax.data.observation import Observation
 from pltd_jax.data.quality import Quality, listed
 from pltd_jax.data.shapes import Image, whole
 from pltd_jax.errors import InputError, require, require_known
@@ -21,6 +20,7 @@ from pltd_jax.io.scenes.claims import claimed
 from pltd_jax.io.scenes.delivery import CHECKPOINT_SECONDS, Delivery, Written, fitted
 from pltd_jax.io.scenes.files import outputs_for
 from pltd_jax.io.scenes.options import File, Options, path_of
+from pltd_jax.io.scenes.pilot import observation_of
 from pltd_jax.io.scenes.repair import Choices, Repair
 from pltd_jax.io.scenes.running import Runner
 from pltd_jax.io.scenes.store import TileStore
@@ -255,7 +255,7 @@ def tokens(
     scene, _ = scene_of(values, observed)
     if warning := scene.warning():
         warnings.warn(warning, stacklevel=2)
-    seen = Observation.of(*scene.patch(tuple(map(slice, scene.shape)))[:2])
+    seen = observation_of(scene, tuple(map(slice, scene.shape)))
     config: Any = Variant("pltd", "fast", settings).configs(seen)[-1]
     config.check(seen)
     with Workspace(cache_dir) as workspace:

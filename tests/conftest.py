@@ -160,7 +160,7 @@ def lighten(monkeypatch):
 
     def install(**more):
         monkeypatch.setattr(
-            pltd, "fast", lambda seen: dataclasses.replace(fast(seen), **light | more)
+            pltd, "fast", lambda *given: dataclasses.replace(fast(*given), **light | more)
         )
 
     return install

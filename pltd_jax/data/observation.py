@@ -34,6 +34,7 @@ class Observation:
     noisy: bool = False  # the known entries are to be estimated too
     times: tuple[float, ...] | None = None  # days, for the last axis
     reference: "Observation | None" = None  # other images of the place, as the bands of one
+    wild: Int[np.ndarray, " few"] | tuple[()] = ()  # flat indices of values that were set aside
 
     @classmethod
     def of(cls, data: Image, known: ImageMask, *args: Any, **kwargs: Any) -> "Observation":

@@ -66,6 +66,11 @@ class Method(FinishSettings):
         """The preset's settings for this observation."""
         return cls()
 
+    @classmethod
+    def as_released(cls) -> type["Method"]:
+        """The class whose presets are of revision 1."""
+        return cls
+
     def check(self, observation: Observation) -> None:
         """Raises InputError if the settings do not suit the observation."""
         if isinstance(self, FeatureSettings):
@@ -92,6 +97,10 @@ class Method(FinishSettings):
     def floats_per_pixel(self, bands: int) -> int:
         """Roughly the working memory of one fit."""
         return 16 * bands
+
+    def floats_for_ranks(self, observation: Observation) -> int:
+        """Likewise, of all that grows with its ranks. It counts only where it is the larger."""
+        return 0
 
 
 class Fill(Method):

@@ -1,6 +1,6 @@
 """Pre-trained low-rank tensor decomposition (Fu, Han, Huang, Zhao and Meng, arXiv 2609.12843)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
 import pydantic
@@ -20,6 +20,7 @@ class Pltd(FeatureSettings, Descending):
     """`core.PLTD` explains the fields. The defaults leave out all that the paper does not have."""
 
     presets = ("paper", "fast")
+    revision = 2
 
     latent: Literal["both", "low_rank", "features"] = "both"
     low_rank: Literal["block_term", "cp", "tucker", "slice_wise"] = "block_term"
@@ -37,7 +38,11 @@ class Pltd(FeatureSettings, Descending):
 
     @classmethod
     def configure(cls, observation: Observation, preset: str) -> "Pltd":
-        return paper(observation) if preset == "paper" else fast(observation)
+        return paper(observation) if preset == "paper" else fast(observation, preset == "best")
+
+    @classmethod
+    def as_released(cls) -> type["Pltd"]:
+        return FirstPltd
 
     def features(self) -> FeatureSettings | None:
         return None if self.latent == "low_rank" else self
@@ -62,6 +67,25 @@ class Pltd(FeatureSettings, Descending):
         maps = {"block_term": self.terms, "slice_wise": 384}.get(self.low_rank, 150)
         return (8 if self.transform == "conv" else 3) * sum(self.widths) + 12 * (bands + maps)
 
+    def floats_for_ranks(self, observation: Observation) -> int:
+        height, width, bands = observation.shape
+        rank, spectra = (self.latent != "features") * (self.rank or 0), self.spectral_rank or 0
+        terms = {"block_term": self.terms, "slice_wise": 384}.get(self.low_rank, 1)
+        parameters = terms * rank * (height + width) + spectra * (bands + 9 * self.widths[-1])
+        parameters += rank**3 * (self.low_rank == "tucker")
+        maps = spectra + rank * (self.low_rank in ("cp", "tucker"))
+        return 5 * parameters + 3 * height * width * maps
+
+
+class FirstPltd(Pltd):
+    """The presets of revision 1, with which the work that a release began is finished."""
+
+    revision = 1
+
+    @classmethod
+    def configure(cls, observation: Observation, preset: str) -> "Pltd":
+        return cls(**vars(paper(observation) if preset == "paper" else long_fit(observation)))
+
 
 def paper(observation: Observation) -> Pltd:
     """The published settings. The widths follow from the published parameter counts."""
@@ -76,7 +100,22 @@ def paper(observation: Observation) -> Pltd:
     )
 
 
-def fast(observation: Observation) -> Pltd:
+def fast(observation: Observation, thorough: bool = False) -> Pltd:
+    config = replace(
+        long_fit(observation),
+        fill="gaussian" if observation.times is None else "linear",
+        checked=calls_for_kriging(observation) and not observation.noisy,
+        scouted=observation.times is not None,
+        least_gain=1.0 if 0 < share_missing(observation) < FEW_GAPS else Pltd.least_gain,
+    )
+    if thorough or config.checked or observation.shape[2] > 4:
+        return config
+    # With so few bands, rounds of patches gain more than further steps do, and in less time.
+    short = {"transform": "per_pixel", "terms": 8, "steps": 120, "learning_rate": 0.015}
+    return config.changed({**short, "fill_residual": False, "patch_rounds": 4})
+
+
+def long_fit(observation: Observation) -> Pltd:
     """A narrow g, smooth factors and two priors. docs/model.md explains each number."""
     height, width, bands = observation.shape
     # The better a gap's own pixel explains it, the less the priors have to.
@@ -97,7 +136,7 @@ def fast(observation: Observation) -> Pltd:
         beta2=0.99,
         clip=2.0,
         backbone=backbones.DEFAULT,
-        fill="gaussian" if observation.times is None else "linear",
+        fill="gaussian",
         guide_bands=rgb_bands(band_count(observation.data.shape)),
         token_deviation=0.3,
         rank=min(height, width, 96),
@@ -115,7 +154,4 @@ def fast(observation: Observation) -> Pltd:
         # The two err differently, and the denser the samples, the more the linear one is worth.
         fill_share=min(0.55, 0.05 + seen_beside / (bands - 1)) if seen_beside else 0.0,
         patch_rounds=2,
-        checked=calls_for_kriging(observation) and not observation.noisy,
-        scouted=observation.times is not None,
-        least_gain=1.0 if 0 < share_missing(observation) < FEW_GAPS else Pltd.least_gain,
     )

@@ -48,10 +48,12 @@ class Variant(NamedTuple):
     method: Any  # a name, or a user's own code
     preset: str
     settings: Settings
+    as_released: bool = False  # with the presets of revision 1, to finish what a release began
 
     def configs(self, observation: Observation) -> tuple[str, str, Method, Method]:
         """The names of the method and the preset, the preset's settings, and those as changed."""
         name, method = find_method(self.method)
+        method = method.as_released() if self.as_released else method
         require_known("preset", self.preset, PRESETS)
         preset = self.preset if self.preset in (*method.presets, "best") else method.presets[0]
         defaults = method.configure(observation, preset)
@@ -71,6 +73,8 @@ class Variant(NamedTuple):
         for seed in seeds:
             usable = isinstance(seed, int | np.integer) and 0 <= seed < 2**32
             require(usable, f"the seed must be a whole number from 0 to 2^32 - 1, not {seed}.")
+        if (steps := self.settings.get("steps")) is not None:  # even if the method takes none
+            Iterative.parse("steps", steps)
         *_, config = self.configs(Observation.of(np.zeros((1, 1)), np.ones((1, 1), bool)))
         for option in (*wishes, *["time_budget"] * bool(config.time_budget)):
             require(config.tuned, f"{option} needs the preset best, without tuned=false.")
@@ -148,7 +152,7 @@ def _kind(config: Method, seen: Observation) -> Kind:
     fits_once = not config.tuned and (config.checked or not config.error_bars)
     tokens = (features := config.features()) and (features.backbone, features.stride)
     structure = config.alone().structure(), seen.data.shape, bands, seen.noisy, tokens
-    memory = 4 * height * width * config.floats_per_pixel(bands)
+    memory = 4 * max(height * width * config.floats_per_pixel(bands), config.floats_for_ranks(seen))
     return Kind(structure, memory, isinstance(config, Iterative) and fits_once)
 
 

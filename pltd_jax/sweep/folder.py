@@ -39,6 +39,11 @@ class WorkFolder:
             )
         return manifest
 
+    def begun_in_format_1(self) -> bool:
+        """Such a folder keeps that release's presets, so that its rows stay comparable."""
+        manifest = self.manifest() or {}
+        return manifest.get("first_format", manifest.get("format")) == 1
+
     def check(self, settings: Mapping[str, object], digests: Mapping[str, str]) -> None:
         """Refuses a folder whose results could not stand in one table with this sweep's."""
         remedy = "use another work folder."
@@ -89,6 +94,7 @@ class WorkFolder:
         before = self.manifest() or {}
         manifest = {
             "format": FORMAT_VERSION,
+            "first_format": 1 if self.begun_in_format_1() else FORMAT_VERSION,
             "settings": settings,
             "images": before.get("images", {}) | images.digests,
             "axes": list(dict.fromkeys([*before.get("axes", ()), *axes])),

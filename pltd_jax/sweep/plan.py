@@ -22,14 +22,14 @@ class Planned(NamedTuple):
 
 
 class Plan:
-    def __init__(self, grid: Grid) -> None:
+    def __init__(self, grid: Grid, as_released: bool = False) -> None:
         self.grid, self.images = grid, Images(grid)
         steps, peak = grid.steps and int(grid.steps), grid.peak and float(grid.peak)
         self.settings = {"steps": steps, "peak": peak}  # these hold for a whole work folder
         variants, found = list(grid.variants()), dict[str, tuple[Job, Planned]]()
         for case in grid.cases(self.images.names):
             for variant in variants:
-                job, planned = self._plan(case, variant)
+                job, planned = self._plan(case, variant._replace(as_released=as_released))
                 found.setdefault(job.key, (job, planned))
         self.jobs = dict(found.values())
         steps_by_name: dict[str, str] = {}

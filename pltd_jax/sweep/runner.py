@@ -42,7 +42,7 @@ def run_sweep(
         return fit_psnr(plan.images.truth(plan.jobs[job].case.image), seen, estimate, grid.peak)
 
     with cluster.together(), Workspace(cache_dir) as workspace, contextlib.ExitStack() as held:
-        plan = Plan(grid)
+        plan = Plan(grid, folder.begun_in_format_1())
         pending = pending_jobs(plan, folder, workspace.cache, cluster)
         plans = cluster.meet("planned", digest([job.key for job in plan.jobs])) or [""]
         require(len(set(plans)) == 1, "the processes differ in their flags, images or code.")

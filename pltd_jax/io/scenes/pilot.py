@@ -7,6 +7,7 @@ import numpy as np
 
 from pltd_jax.data.observation import Observation
 from pltd_jax.data.shapes import Image, Window
+from pltd_jax.data.wild import wild_entries
 from pltd_jax.io.scenes.scene import Patch, Scene
 from pltd_jax.io.scenes.tiles import cells_of, kriging_side
 
@@ -42,9 +43,11 @@ def _observation(
             np.concatenate([part.reshape(*part.shape[:2], -1) for part in parts], axis=2)
             for parts in list(zip(*references, strict=True))[:2]
         )
-        reference = Observation.of(data, known)
+        reference = Observation.of(data, known & ~wild_entries(data, known))
     outside = ~(patch.known | patch.gaps) if bounded else None
-    return Observation.of(patch.data, patch.known, outside, scene.noisy, scene.times, reference)
+    wild = wild_entries(patch.data, patch.known, scene.times is not None)
+    rest = outside, scene.noisy, scene.times, reference, np.flatnonzero(wild)
+    return Observation.of(patch.data, patch.known & ~wild, *rest)
 
 
 def _pieces(scene: Scene, side: int, count: int) -> list[Window]:

@@ -11,6 +11,7 @@ import numpy as np
 from feature_export.cache import digest
 from pltd_jax.data.gap_shapes import FEW_GAPS
 from pltd_jax.data.metrics import default_peak
+from pltd_jax.data.observation import Observation
 from pltd_jax.data.shapes import Image, Window, strips, whole
 from pltd_jax.data.uncertainty import ErrorEstimate, error_estimate
 from pltd_jax.errors import require
@@ -34,6 +35,7 @@ from pltd_jax.run.released import released_config
 from pltd_jax.stages.features import Features
 
 GAIN_FOR_A_DOUBLING = 0.025  # of the held-out squared error
+MOST_WILD = 100  # entries of a tile that are counted
 
 
 @dataclass(frozen=True)
@@ -65,13 +67,22 @@ class Repair:
         self.scene = scene = replace(scene, noisy=choices.denoise)
         self._choices, self.store = choices, store
         self._settings = {**choices.settings, "guide_bands": self._guide_bands()}
-        self._preset = choices.preset_for(kriged=True)
         self.failure: Result | None = None
         self.pilot: Job | None = None
-        self.tiles = self._cut() if scene.census.gaps or scene.noisy else []
-        if budget := FinishSettings.parse("time_budget", self._settings.get("time_budget")):
-            self._settings["time_budget"] = budget / max(1, len(self.tiles))
-        self.jobs = [self._plan(tile.context) for tile in self.tiles]
+        self._wild: dict[tuple[int, ...], object] = {}
+        self._as_released = False
+        has_work = bool(scene.census.gaps or scene.noisy)
+        if has_work and store.has_tiles():  # a killed run of a release is finished with its presets
+            self._as_released, self._preset = True, choices.preset_for(kriged=False)
+            self._plan_all(list(tiles_with_gaps(scene, choices.tile_size)))
+        if not (self._as_released and any(job.key in store for job in self.jobs)):
+            self._as_released, self._preset = False, choices.preset_for(kriged=True)
+            self._plan_all(self._cut() if has_work else [])
+
+    def _plan_all(self, tiles: list[Tile]) -> None:
+        if budget := FinishSettings.parse("time_budget", self._choices.settings.get("time_budget")):
+            self._settings["time_budget"] = budget / max(1, len(tiles))
+        self.tiles, self.jobs = tiles, [self._plan(tile.context) for tile in tiles]
         for job in self.jobs:
             check_memory(job.kind)
 
@@ -97,19 +108,29 @@ class Repair:
         untuned = self._preset != "best" or "tuned" in self._settings  # `best` has them anyway
         if self._choices.uncertainty and untuned:
             defaults["error_bars"] = True
-        return Variant(self._choices.method, self._preset, {**defaults, **self._settings})
+        return Variant(
+            self._choices.method, self._preset, {**defaults, **self._settings}, self._as_released
+        )
 
     def _plan(self, window: Window) -> Job:
         load, seed = functools.partial(observation_of, self.scene, window), self._choices.seed
+        self._note_wild(seen := load(), window)
         if self.pilot:
-            return job_like(self.pilot, load(), load)
-        job = plan_job(seen := load(), load, self._variant(), seed)
+            return job_like(self.pilot, seen, load)
+        job = plan_job(seen, load, self._variant(), seed)
         if (config := released_config(job)) is not None:
             released = digest(job.source, job.method, config, seed, seen.outside, seen.noisy)
             # Without tuning, that release left the noise in.
             if released in self.store and (job.config.tuned or not seen.noisy):
                 return replace(job, key=released)
         return job
+
+    def _note_wild(self, seen: Observation, window: Window) -> None:
+        if len(seen.wild):
+            data, corner = self.scene.patch(window).data, [span.start or 0 for span in window]
+            places = np.unravel_index(seen.wild[:MOST_WILD], data.shape)
+            within = map(tuple, (np.stack(places, axis=1) + corner).tolist())
+            self._wild.update(zip(within, data[places], strict=True))
 
     def jobs_with_features(self) -> list[Job]:
         """Before the pilot has run, any tile may turn out to need them."""
@@ -147,6 +168,8 @@ class Repair:
     def warnings(self) -> Iterator[str]:
         if warning := self.scene.warning():
             yield warning
+        if self._wild:
+            yield self.scene.wild_warning(self._wild, len(self._wild) >= MOST_WILD)
         if self.scene.references and not all(job.config.checked for job in self.jobs):
             yield "the reference is not used: only kriging learns from one, as in the default."
 

@@ -1,6 +1,7 @@
 """A user's image, with the state of each entry: observed, to be filled, or left alone."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -112,6 +113,20 @@ class Scene:
         dead = [self.active_bands[index] + 1 for index in np.unique(np.nonzero(~live)[0])]
         where = " in some frames" if live.ndim == 2 else ""
         return f"bands {dead} have no observed entry{where}, so their neighbours are interpolated."
+
+    def wild_warning(self, values: Mapping[tuple[int, ...], object], more: bool) -> str:
+        """`values` are by their places among the active bands."""
+        place, value = min(values.items())
+        indices = [*place[:2], *(self.active_bands[band] + 1 for band in place[2:3])]
+        indices += [frame + 1 for frame in place[3:]]
+        names = zip(("row", "column", "band", "frame"), indices, strict=False)
+        where = ", ".join(f"{name} {index}" for name, index in names)
+        others = f" (and {'at least ' * more}{len(values) - 1} more)" * (len(values) > 1)
+        return (
+            f"the value {value!s} at {where}{others} lies far outside the other data, so it is "
+            "kept as it is and not learned from. Rows and columns count from 0. To have it filled, "
+            f"give --nodata={value!s} (nodata= in Python) or mark it with --missing."
+        )
 
     def patch(self, window: Window) -> Patch:
         area = window[0], window[1]

@@ -31,6 +31,10 @@ class TileStore:
     def __contains__(self, key: str) -> bool:
         return self._path(key).exists() if self._folder else key in self._held
 
+    def has_tiles(self) -> bool:
+        """Whether a killed run left any."""
+        return bool(self._folder and any(self._folder.glob("v*.npz")))
+
     def __getitem__(self, key: str) -> RestoredTile:
         if not self._folder:
             return self._held[key]

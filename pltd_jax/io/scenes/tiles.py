@@ -44,6 +44,12 @@ def fits_one_tile(scene: Scene, tile_size: int | None) -> bool:
     return all(len(spans) == 1 for spans in _spans(scene, tile_size, kriged=True))
 
 
+def largest_side(scene: Scene, tile_size: int | None) -> int:
+    """That a tile's window can have, whatever the scene's values are."""
+    cuts = (_spans(scene, tile_size, kriged)[:2] for kriged in (False, True))
+    return max(SMALL_TILE, *(spans[0].stop for cut in cuts for spans in cut))
+
+
 def kriging_side(scene: Scene) -> int:
     return _longest_side(math.prod(scene.shape[2:]), KRIGED_ENTRIES)
 
