@@ -47,7 +47,7 @@ class FinishSettings(Config):
     fill_share: Annotated[float, pydantic.Field(ge=0, lt=1)] = 0.0  # of `gaussian` in the result
     patch_rounds: Annotated[int, pydantic.Field(ge=0, le=100)] = 0  # if tuned, at most
     checked: bool = False  # start with kriging, and add what held-out entries show to gain
-    least_gain: Weight = 0.003  # for that, as a share of their squared error; 1: try no fit
+    least_gain: Weight = 0.003  # for that, as a share of their squared error; 1: try nothing
     scouted: bool = False  # try the fit only if a round of patches, which is far cheaper, gains
     error_bars: bool = False  # learn each entry's standard error on held-out entries
     tuned: bool = False  # on held-out entries, which also give an estimate of the error

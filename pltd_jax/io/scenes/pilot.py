@@ -1,18 +1,22 @@
 """The observations that a scene gives: of a window, and of the patchwork that it is learned on."""
 
 import itertools
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
+from pltd_jax.data.gap_shapes import FEW_GAPS
 from pltd_jax.data.observation import Observation
 from pltd_jax.data.shapes import Image, Window
 from pltd_jax.data.wild import wild_entries
 from pltd_jax.io.scenes.scene import Patch, Scene
-from pltd_jax.io.scenes.tiles import cells_of, kriging_side
+from pltd_jax.io.scenes.tiles import TILE_SIZE, Tile, cells_of, kriging_side
+from pltd_jax.methods.base import FinishSettings
 
 ACROSS = 3  # pieces along each side of a patchwork
-LONGEST_PIECE, LONGEST_SIDE = 120, 400  # pixels
+LONGEST_PIECE, LONGEST_SIDE = 96, 320  # pixels
+MOST_GAIN = 0.5  # of the squared error, that a stage is ever likely to remove
 GUTTER = 12  # pixels between two pieces, which count as outside
 
 
@@ -32,6 +36,14 @@ def pilot_of(scene: Scene) -> Observation:
         return Patch(*(_side_by_side(part, across) for part in parts))
 
     return _observation(scene, patchwork(scene), list(map(patchwork, scene.references)), True)
+
+
+def least_gain_for(scene: Scene, tiles: Sequence[Tile]) -> float:
+    """What a costly stage must gain. The more tiles, the longer it keeps its user waiting."""
+    pixels = sum(math.prod(span.stop - span.start for span in tile.window[:2]) for tile in tiles)
+    doublings = math.log2(max(1, pixels / TILE_SIZE**2))
+    gain = FinishSettings.least_gain + 0.02 * doublings**2
+    return 1.0 if gain > MOST_GAIN or scene.share_to_fill < FEW_GAPS else gain
 
 
 def _observation(

@@ -2,25 +2,22 @@
 
 import functools
 import json
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from feature_export.cache import digest
-from pltd_jax.data.gap_shapes import FEW_GAPS
 from pltd_jax.data.metrics import default_peak
 from pltd_jax.data.observation import Observation
 from pltd_jax.data.shapes import Image, Window, strips, whole
 from pltd_jax.data.uncertainty import ErrorEstimate, error_estimate
 from pltd_jax.errors import require
 from pltd_jax.io.scenes.mosaic import ErrorMosaic, Mosaic
-from pltd_jax.io.scenes.pilot import observation_of, pilot_of
+from pltd_jax.io.scenes.pilot import least_gain_for, observation_of, pilot_of
 from pltd_jax.io.scenes.scene import Scene
 from pltd_jax.io.scenes.store import RestoredTile, TileStore
 from pltd_jax.io.scenes.tiles import (
-    TILE_SIZE,
     Tile,
     check_tile_size,
     fits_one_tile,
@@ -34,7 +31,6 @@ from pltd_jax.run.parcels import Outcome
 from pltd_jax.run.released import released_config
 from pltd_jax.stages.features import Features
 
-GAIN_FOR_A_DOUBLING = 0.025  # of the held-out squared error
 MOST_WILD = 100  # entries of a tile that are counted
 
 
@@ -95,14 +91,11 @@ class Repair:
         load = everything if alone else functools.partial(pilot_of, scene)
         config = self._variant().configs(seen := load())[-1]
         self._preset = self._choices.preset_for(config.checked)
+        tiles = list(tiles_with_gaps(scene, size, config.checked and not in_slabs))
         if config.checked and not (alone or in_slabs or self._preset == "best" or config.tuned):
-            # The larger the scene, the longer a fit keeps its user waiting.
-            doublings = math.log2(max(1, math.prod(scene.shape[:2]) / TILE_SIZE**2))
-            least_gain = FinishSettings.least_gain + GAIN_FOR_A_DOUBLING * doublings
-            least_gain = 1.0 if scene.share_to_fill < FEW_GAPS else least_gain
-            variant = self._variant(least_gain=least_gain, scouted=True)
+            variant = self._variant(least_gain=least_gain_for(scene, tiles), scouted=True)
             self.pilot = replace(plan_job(seen, load, variant, self._choices.seed), pilot=True)
-        return list(tiles_with_gaps(scene, size, config.checked and not in_slabs))
+        return tiles
 
     def _variant(self, **defaults: object) -> Variant:
         untuned = self._preset != "best" or "tuned" in self._settings  # `best` has them anyway

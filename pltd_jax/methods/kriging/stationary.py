@@ -27,6 +27,9 @@ Planes = Float32[np.ndarray, "channels height width"]
 ROUNDS = 8
 DRAW_STEPS, DRAW_TOLERANCE = 20, 1e-4
 MEAN_STEPS, MEAN_TOLERANCE = 60, 1e-6
+THIN_TOLERANCE = (
+    7e-5  # in thin gaps; in wide ones, large errors hide in long waves of little energy
+)
 MOST_SCATTERED = 0.35  # the share of scattered gaps up to which a spectrum is learned
 # The grid is periodic, so a margin of unknown pixels must keep opposite edges apart.
 MARGIN_DEPTHS, LEAST_MARGIN = 4, 8  # in depths of the widest gap, and in pixels
@@ -92,7 +95,8 @@ def _kriged(
             drawn.append(np.asarray(draw)[image])
         if turn < rounds:
             spectrum = fitted(spectrum, grid, draw, kernels, pixels)
-    mean = conditioned(spectrum, grid, gaps, field, 0 * field, MEAN_STEPS, MEAN_TOLERANCE)
+    tolerance = THIN_TOLERANCE if float(gaps.pinned) > 0.04 else MEAN_TOLERANCE
+    mean = conditioned(spectrum, grid, gaps, field, 0 * field, MEAN_STEPS, tolerance)
     mean = np.asarray(mean)[image]
     variance = sum((np.square(draw - mean) / draws for draw in drawn), np.zeros_like(mean))
     return (
@@ -114,7 +118,7 @@ def _padded(values: Cube, channels: Channels) -> tuple[Planes, Gaps, tuple[slice
     for size in values.shape[:2]:
         least = max(LEAST_MARGIN, min(share * size, MARGIN_DEPTHS * depth))
         step = 8 if size < 64 else 32
-        margin = step * fft.next_fast_len(math.ceil((size + least) / step), real=True) - size
+        margin = step * fft.next_fast_len(math.ceil((size + least) / step)) - size
         margins.append((margin // 2, margin - margin // 2))
         image.append(slice(margin // 2, margin // 2 + size))
     field, seen = (

@@ -1,9 +1,11 @@
 """The stage that refines an estimate by what its own similar patches say."""
 
+import functools
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from feature_export.cache import digest
 from pltd_jax.data.shapes import Cube
 from pltd_jax.stages.judge import Judge, blend
 from pltd_jax.stages.patches.refining import Evidence, Patching, refined
@@ -15,7 +17,6 @@ Round = dict[Patching, float]  # the weight of each kind of pass
 # The first rounds nearly always gain, though few held-out entries may fail to show it.
 USUAL_ROUNDS = 3
 LEAST_GAIN = 0.01  # in held-out error, for a round to be followed by more than the usual
-MOST_NEEDED = 0.1  # a round is far cheaper than a fit, so no more gain is asked of it
 LEAST_WEIGHT = 0.15  # of a kind of pass that is tried again
 
 
@@ -39,6 +40,7 @@ class Patches(Stage):
         rounds: list[Round] = []
         seen, last_round = (trial.whole or trial).observation, 0.0
         kinds = patchings_for(seen) if self.least_gain is None else [usual_patching(seen)]
+        kinds = [] if (self.least_gain or 0) >= 1 else kinds
         while (
             kinds and len(rounds) < self.count and 2 * (trial.seconds + last_round) <= trial.budget
         ):
@@ -49,7 +51,7 @@ class Patches(Stage):
             better = blend(estimate, passes, weights)
             if not any(weights) or judge.lead(estimate, better) > 2:
                 break
-            needed = min(MOST_NEEDED, self.least_gain or -math.inf)
+            needed = self.least_gain or -math.inf
             if judge.error(better) > (1 - needed) * judge.error(estimate):
                 break
             rounds.append({kind: w for kind, w in zip(kinds, weights, strict=True) if w})
@@ -68,4 +70,7 @@ class Patches(Stage):
 def _passes(task: Task, estimate: Cube, kinds: Iterable[Patching], shift: int) -> list[Cube]:
     seen = task.observation
     evidence = Evidence(seen.values, seen.observed, (task.whole or task).noise)
-    return [refined(estimate, evidence, kind, shift) for kind in kinds]
+    passes = [functools.partial(refined, estimate, evidence, kind, shift) for kind in kinds]
+    if estimate is task.after.get("kriging"):  # a scout may have been here
+        return [task.once(("patches", digest(estimate), each.args[2:]), each) for each in passes]
+    return [each() for each in passes]
