@@ -1,13 +1,15 @@
 """The stage that fills by kriging, with what a trial has learned."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pltd_jax.data.observation import Observation
 from pltd_jax.data.shapes import Cube
 from pltd_jax.methods.kriging.channels import Channels
+from pltd_jax.methods.kriging.relevance import is_unrelated
 from pltd_jax.stages.judge import Judge, blend
 from pltd_jax.stages.task import Stage, Task, Work
 
@@ -25,12 +27,13 @@ class Krige(Stage):
     learned_on: str = ""  # the digest of that observation
     local: "Weights | None" = None
     local_share: float = 0.0
+    guided: bool = True  # by the reference, if there is one
 
     def apply(self, task: Task) -> Cube:
         from pltd_jax.methods.kriging import local
 
-        seen = task.observation
-        self._stationary(task, LAST_ROUNDS if task.digest == self.learned_on else 0)
+        seen = task.observation if self.guided else replace(task.observation, reference=None)
+        self._stationary(task, seen, LAST_ROUNDS if task.digest == self.learned_on else 0)
         if self.local is None or not self.local_share:
             return task.estimate[..., : seen.shape[2]]
         other = local.refilled(Channels.of(seen), task.estimate, seen.gaps, self.local)
@@ -39,27 +42,30 @@ class Krige(Stage):
     def tune(self, trial: Task, judge: Judge) -> Work[Stage]:
         from pltd_jax.methods.kriging import local
 
-        channels, own = Channels.of(trial.observation), trial.observation.shape[2]
+        seen, guided = trial.observation, True
+        if seen.reference:
+            guided = trial.choices["reference_used"] = not is_unrelated(seen, seen.reference)
+        seen = seen if guided else replace(seen, reference=None)
+        channels, own = Channels.of(seen), seen.shape[2]
         weights, share = None, 0.0
         with trial.timed():
-            covariances = self._stationary(trial, 0)
+            covariances = self._stationary(trial, seen, 0)
             filled, trial.estimate = trial.estimate, trial.estimate[..., :own]
             if len(set(channels.frames)) > 1:
                 weights = local.learned(channels, filled, judge.values, judge.held)
             if weights is not None:
-                wanted = judge.held | (trial.observation.gaps & self.error_bars)
-                other = local.refilled(channels, filled, wanted, weights)[..., :own]
+                other = local.refilled(channels, filled, judge.held, weights)[..., :own]
                 [share] = judge.weights(trial.estimate, [other], 0.5)
                 trial.estimate = blend(trial.estimate, [other], [share := min(share, 1)])
         trial.choices["local_share"] = share
         yield from ()
-        return Krige(self.error_bars, covariances, (trial.whole or trial).digest, weights, share)
+        digest = (trial.whole or trial).digest
+        return Krige(self.error_bars, covariances, digest, weights, share, guided)
 
-    def _stationary(self, task: Task, rounds: int) -> Mapping[Any, Any]:
+    def _stationary(self, task: Task, seen: Observation, rounds: int) -> Mapping[Any, Any]:
         """Leaves an estimate that has the references' channels too."""
         from pltd_jax.methods.kriging.stationary import stationary_fill
 
-        seen = task.observation
         kriged = stationary_fill(seen, self.covariances, rounds, DRAWS * self.error_bars)
         task.estimate, own = kriged.mean, np.s_[..., : seen.shape[2]]
         task.coarse, task.spread = kriged.mean[own], kriged.variance[own]

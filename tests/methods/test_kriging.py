@@ -1,0 +1,98 @@
+"""Kriging under a learned spectrum, without the trial that the stage adds."""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from pltd_jax import draw_mask
+from pltd_jax.data.gap_shapes import calls_for_kriging
+from pltd_jax.data.observation import Observation
+from pltd_jax.methods.gaussian import Gaussian
+from pltd_jax.methods.kriging.channels import MOST_CHANNELS, Channels
+from pltd_jax.methods.kriging.conditioning import FREE_MEAN, Gaps, conditioned
+from pltd_jax.methods.kriging.frequencies import frequencies_of
+from pltd_jax.methods.kriging.relevance import is_unrelated
+from pltd_jax.methods.kriging.spectrum import first_guess
+from pltd_jax.methods.kriging.stationary import stationary_fill
+from pltd_jax.methods.linear import Linear
+
+
+def test_the_mean_and_the_draws_are_those_of_a_dense_solve():
+    rng, shape, correlation = np.random.default_rng(0), (2, 13, 15), np.array([[1, 0.7], [0.7, 1]])
+    spectrum, grid = first_guess(correlation, 2.5), frequencies_of(*shape)
+    missing = rng.random(shape) < 0.2
+    missing[:, 3:9, 4:11] = True
+    field = np.where(missing, 0, rng.normal(size=shape)).astype(np.float32)
+    gaps = Gaps.of(missing, np.zeros(2, int), (slice(None),))
+
+    def solved(noise):
+        return np.asarray(conditioned(spectrum, grid, gaps, field, noise, 200, 1e-12))[missing]
+
+    power = np.exp(np.asarray(grid.splines @ spectrum.log_power, float)).reshape(13, -1)
+    power[0, 0] *= FREE_MEAN
+    rows, columns = np.indices(shape[1:]).reshape(2, -1)
+    by_lag = np.fft.irfft2(power, shape[1:])
+    covariance = np.kron(correlation, by_lag[rows[:, None] - rows, columns[:, None] - columns])
+    gap, seen = missing.ravel(), ~missing.ravel()
+    weights = np.linalg.solve(covariance[seen][:, seen], covariance[seen][:, gap])
+    variances = np.diag(covariance[gap][:, gap] - covariance[gap][:, seen] @ weights)
+
+    np.testing.assert_allclose(solved(0 * field), field[~missing] @ weights, atol=2e-3)
+    draws = [solved(rng.standard_normal(shape, np.float32)) for _ in range(100)]
+    assert np.mean(np.var(draws, axis=0) / variances) == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.parametrize("turned", [False, True])
+def test_it_learns_which_way_the_grain_runs(turned):
+    clean = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(64, 64)), (8, 1))
+    clean = clean.T if turned else clean
+    observed = np.ones(clean.shape, bool)
+    observed[12:22, 12:22] = observed[40:50, 36:46] = False
+    seen = Observation.of(clean, observed)
+    kriged, *others = (
+        np.square(seen.completed(estimate) - clean).sum()
+        for estimate in (
+            stationary_fill(seen, {}, 0, 0).mean,
+            Gaussian().fill(seen),
+            Linear().fill(seen),
+        )
+    )
+    assert kriged < min(others) / 2
+
+
+@pytest.mark.parametrize(
+    ("pattern", "expected"),
+    [("random", False), ("tube", False), ("holes", True), ("stripes", True)],
+)
+def test_only_scattered_gaps_in_one_image_go_without_it(pattern, expected):
+    image = np.random.default_rng(0).random((96, 96, 3))
+    observed = draw_mask(pattern, image.shape, 0.7)
+    assert calls_for_kriging(Observation.of(image, observed)) == expected
+    assert calls_for_kriging(Observation.of(image, observed, times=(0, 5, 9)))
+
+
+def test_a_reference_is_unrelated_only_on_good_evidence():
+    place, elsewhere, grain = (
+        ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=(128, 128)), radius)
+        * radius
+        for seed, radius in enumerate((4, 4, 0.5))
+    )
+
+    def unrelated(reference, area=...):
+        pair = (each[area] for each in (place + grain, reference))
+        return is_unrelated(*(Observation.of(each, np.isfinite(each)) for each in pair))
+
+    assert unrelated(elsewhere)
+    assert not unrelated(-ndimage.gaussian_filter(place, 4)), "coarse"
+    assert not unrelated(elsewhere + 0.2 * grain + 0.5 * grain[::-1]), "faint"
+    assert not unrelated(elsewhere, np.s_[:1]), "too little to tell"
+
+
+@pytest.mark.parametrize("further", [(900,), (3, 450)])
+def test_many_channels_are_split_into_groups_that_each_have_the_reference(further):
+    data, guide = np.random.default_rng(0).random((4, 4, *further)), np.eye(4)
+    reference = Observation.of(guide, guide < 2)
+    channels = Channels.of(Observation.of(data, data < 2, reference=reference))
+    groups, last = channels.groups(), len(channels.bands) - 1
+    assert all(group[-1] == last and len(group) <= MOST_CHANNELS + 1 for group in groups)
+    assert sorted(np.concatenate([group[:-1] for group in groups])) == list(range(last))
