@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -100,3 +101,81 @@ def test_bad_input_names_its_cause(cube, passed):
     passed["fill"] = None
     with pytest.raises(FloatingPointError, match="diverged"):
         restore(cube)
+
+
+@pytest.fixture
+def wide():
+    """Several cells of tiles, with gaps across their seams."""
+    values = np.random.default_rng(0).random((2, 100, 150)).cumsum(axis=2).astype(np.float32)
+    values[:, 30:90:20, 5:] = values[0, 20:, 62:66] = np.nan
+    coords = {"band": ["r", "g"], "y": np.arange(100), "x": np.arange(150)}
+    return xr.DataArray(values, coords, name="rho", attrs={"units": "1"})
+
+
+def watched(array, chunks, reads):
+    def read(block):
+        reads.append(block.shape)
+        return block
+
+    lazy = array.chunk(chunks)
+    return lazy.copy(data=lazy.data.map_blocks(read, meta=array.values))
+
+
+@pytest.mark.parametrize("chunks", [{"y": 37, "x": 90}, {"band": 1}])
+def test_a_chunked_array_stays_lazy_and_gets_the_same_values(wide, chunks):
+    reads, land, clear = [], wide.x > 140, (wide[0] % 9 > 0.1).drop_vars("band")
+    lazy = watched(wide.transpose("x", "band", "y"), chunks, reads)
+    result = restore(lazy, watched(clear, 60, reads), outside=land, tile_size=48)
+    assert (reads, result.chunks) == ([], lazy.chunks)
+    expected = restore(wide, clear, outside=land, tile_size=48)
+    xr.testing.assert_identical(result.compute(), expected.transpose(*lazy.dims))
+    assert expected.isnull().sum() == wide[..., 141:].isnull().sum() > 0
+
+
+def test_a_chunked_array_has_one_pilot_and_each_tile_is_done_once(wide, monkeypatch):
+    from pltd_jax.labelled import lazy
+
+    def brighter(seen, *_):
+        """In place of kriging, which is slow to compile."""
+        guide = seen.reference.values.mean(axis=2, keepdims=True)
+        mean = np.dstack([np.where(seen.observed, seen.values, guide), seen.reference.values])
+        return SimpleNamespace(mean=mean, variance=np.ones_like(mean), covariances={})
+
+    jobs, perform = [], lazy.perform
+    monkeypatch.setattr("pltd_jax.methods.kriging.stationary.stationary_fill", brighter)
+    monkeypatch.setattr("pltd_jax.methods.kriging.local.learned", lambda *_: None)
+    monkeypatch.setattr(lazy, "perform", lambda some, at: jobs.extend(some) or perform(some, at))
+    options = {"method": "kriging", "tile_size": 64, "uncertainty": True}
+    other, reads = wide.fillna(3), []
+    result = restore(wide.chunk(70), reference=watched(other, 80, reads), **options)
+    assert reads == []
+    result = result.compute()
+    xr.testing.assert_identical(result, restore(wide, reference=other, **options))
+    assert [job.pilot for job in jobs] == [True] + [False] * 6
+    assert np.array_equal(result.standard_error > 0, wide.isnull())
+
+
+@pytest.mark.parametrize("largest", [1, 9])
+def test_a_chunked_series_keeps_within_the_same_packing(cube, largest):
+    cube.encoding = {"dtype": "uint8", "scale_factor": 0.01, "_FillValue": 255}
+    cube[0, 0, 0, 0] = largest
+    xr.testing.assert_identical(restore(cube.chunk(time=1)).compute(), restore(cube))
+
+
+def test_bad_arguments_beside_a_chunked_array_are_refused_at_once(cube):
+    lazy = watched(cube, 3, reads := [])
+    for cause, options in {
+        "unknown method": {"method": "lineal"},
+        "tile size": {"tile_size": 3},
+        "2 times for the 3": {"times": [1, 2]},
+        "mask has shape": {"observed": np.ones((2, 2))},
+        "mask has 42 values": {"observed": np.arange(42).reshape(6, 7)},
+        "reference 1 is 5 x 5": {"reference": np.ones((5, 5))},
+    }.items():
+        with pytest.raises(InputError, match=cause):
+            restore(lazy, **options)
+    assert reads == []
+    with pytest.raises(InputError, match="no entry is observed"):
+        restore(lazy * np.nan).compute()
+    with pytest.raises(InputError, match="mask has 7 values"):
+        restore(lazy, xr.DataArray(np.arange(7), dims="lon").chunk(1)).compute()

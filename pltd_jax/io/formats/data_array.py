@@ -44,7 +44,19 @@ class LabelledImage:
                 f"{error}. Name the dimensions with dims={{'y': ..., 'x': ..., 'band': ..., "
                 "'time': ...}, and select one index of any other."
             ) from None
-        return cls(array.compute(), axes)
+        return cls(array if array.chunks else array.compute(), axes)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of the values."""
+        sizes = [self.array.sizes.get(dim, 1) for dim in self.axes]
+        return tuple(sizes[: 4 if self.axes.time is not None else 2 + (self.axes.band is not None)])
+
+    @property
+    def units(self) -> dict[str, Any]:
+        """The attributes that a difference of two values shares with them."""
+        attrs = self.array.attrs
+        return {key: attrs[key] for key in ("units", "scale_factor") if key in attrs}
 
     @property
     def times(self) -> Shaped[np.ndarray, " frames"] | None:
@@ -54,7 +66,7 @@ class LabelledImage:
         """With the gaps masked."""
         stored = self.axes.arranged(self.array.variable)
         check_image(stored)
-        if not (packing := self._decoded_packing()):
+        if not (packing := self.decoded_packing()):
             return Packing.of(stored.dtype, self.array.attrs).masked(stored)
         packed = _packed(stored, packing)
         return np.ma.masked_array(stored, ~((packed >= packing.low) & (packed <= packing.high)))
@@ -63,6 +75,10 @@ class LabelledImage:
         """Shaped like the values."""
         if mask is None:
             return None
+        return self.axes.arranged(self.placed(mask).set_dims(dict(self.array.sizes)))
+
+    def placed(self, mask: Any) -> xr.Variable:
+        """On the data's coordinates, along those of its dimensions that the mask has."""
         array, dims = self.array, self.array.dims
         if isinstance(mask, xr.DataArray):
             mask = self._renamed(mask)
@@ -80,13 +96,19 @@ class LabelledImage:
                 raise InputError(
                     f"the mask has shape {shape}; it must be {shapes}, or a DataArray."
                 )
-            variable = xr.Variable(usual[shape], np.asarray(mask))
-        return self.axes.arranged(variable.set_dims(dict(array.sizes)))
+            variable = xr.Variable(
+                usual[shape], mask if hasattr(mask, "dask") else np.asarray(mask)
+            )
+        return variable
 
     def reference(self, reference: Any) -> Any:
         """On the data's pixels, with NaN in its gaps."""
         if not isinstance(reference, xr.DataArray | xr.Dataset):
             return reference
+        return self.aligned(reference).with_nan()
+
+    def aligned(self, reference: Any) -> "LabelledImage":
+        """A labelled reference, on the data's pixels."""
         if isinstance(reference, xr.DataArray):
             reference = self._renamed(reference, ("y", "x"))
             require(
@@ -97,17 +119,27 @@ class LabelledImage:
             reference = matched("reference", reference, self.array, self.axes[:2])
         known = {role: dim for role, dim in self.axes._asdict().items() if dim in reference.dims}
         try:
-            values = LabelledImage.of(reference, known).values()
+            other = LabelledImage.of(reference, known)
+            check_image(np.broadcast_to(np.zeros((), other.array.dtype), other.shape))
         except InputError as error:
             raise InputError(f"the reference: {error}") from None
+        return other
+
+    def with_nan(self) -> Image:
+        values = self.values()
         return np.ma.filled(values.astype(np.result_type(values.dtype, np.float32)), np.nan)
 
-    def with_values(self, restored: Image) -> xr.DataArray:
-        """Filled values keep within what the array's packing can store."""
+    def overflows(self) -> bool:
+        """Whether the packing that its encoding names is too narrow for its values."""
+        packing = self.decoded_packing()
+        return packing is not None and _overflows(np.ma.compressed(self.values()), packing)
+
+    def with_values(self, restored: Image, overflows: bool = False) -> xr.DataArray:
+        """Filled values keep within the array's packing, unless that `overflows` somewhere."""
         array, shown, encoding = self.array, np.ma.asarray(restored), dict(self.array.encoding)
-        if not (packing := self._decoded_packing()):
+        if not (packing := self.decoded_packing()):
             values = np.ma.getdata(Packing.of(array.dtype, array.attrs).storable(shown))
-        elif _overflows(np.ma.compressed(self.values()), packing):
+        elif overflows or self.overflows():
             # The encoding is left over from other values, and saving with it would spoil these.
             values, encoding = shown.data, {k: v for k, v in encoding.items() if k not in PACKING}
         else:
@@ -123,11 +155,10 @@ class LabelledImage:
 
     def layer(self, image: Image, in_units: bool = False) -> xr.Variable:
         """On the array's own dimensions."""
-        keys = self.array.attrs.keys() & {"units", "scale_factor"} if in_units else ()
         stored = self.axes.as_stored(image, self.array.dims)
-        return xr.Variable(self.array.dims, stored, {key: self.array.attrs[key] for key in keys})
+        return xr.Variable(self.array.dims, stored, self.units if in_units else {})
 
-    def _decoded_packing(self) -> Packing | None:
+    def decoded_packing(self) -> Packing | None:
         """The packing that xarray has undone, and will apply again on saving."""
         array, encoding = self.array, self.array.encoding
         stored = np.dtype(encoding.get("dtype", array.dtype))

@@ -13,6 +13,8 @@ from pltd_jax.errors import InputError
 if TYPE_CHECKING:
     from xarray import DataArray
 
+DIVERGED = "the fit diverged; lower learning_rate."
+
 
 def restore_xarray(
     data: "DataArray",
@@ -28,9 +30,12 @@ def restore_xarray(
     The result has the input's order of dimensions, coordinates, attributes, name and encoding.
     With `uncertainty=True` it also has the coordinates `standard_error` and `filled`.
 
+    Of a chunked array nothing is read until the result, which has the same chunks, is computed.
+    Only then come the errors that depend on values. See docs/accelerators.md.
+
     Args:
         data: NaN is a gap, and so is what its `_FillValue`, `missing_value`, `nodata` or
-            `valid_range` marks. If it is chunked, it is computed.
+            `valid_range` marks.
         observed: nonzero where an entry is known. A DataArray is matched by its coordinates and
             broadcast by name. A bare array has the data's shape, or that of its y and x.
         outside: nonzero where an entry is neither to be filled nor used; given likewise.
@@ -54,16 +59,19 @@ def restore_xarray(
         raise InputError(
             "its flag attributes say that it holds classes, which cannot be interpolated."
         )
+    listed = reference if isinstance(reference, list | tuple) else [reference]
+    references: list[Any] = [each for each in listed if each is not None]
+    axes = dict(zip(("band_axis", "time_axis"), range(2, len(image.shape)), strict=False))
+    options = {"times": image.times, **axes, **options}
+    if data.chunks:
+        from pltd_jax.labelled.lazy import restore_lazily
+
+        return restore_lazily(image, (observed, outside), references, options)
     values, known, beyond = image.values(), image.mask(observed), image.mask(outside)
-    references = reference if isinstance(reference, list | tuple) else [reference]
-    found: dict[str, Any] = {
-        "times": image.times,
-        "reference": [image.reference(each) for each in references if each is not None] or None,
-        "band_axis": 2 if values.ndim > 2 else None,
-    }
-    result = api.restore(values, known, outside=beyond, **(found | options))
+    references = [image.reference(each) for each in references]
+    result = api.restore(values, known, outside=beyond, reference=references or None, **options)
     if result.image is None:
-        raise FloatingPointError("the fit diverged; lower learning_rate.")
+        raise FloatingPointError(DIVERGED)
     gaps = _gaps(values, known, beyond, options.get("nodata"))
     restored = image.with_values(result.image)
     if result.uncertainty is None:
