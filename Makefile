@@ -19,9 +19,10 @@ test: .venv/installed
 lowest:
 	$(PYTHON) -m venv $(LOWEST)
 	sed -nE '/"(torch|transformers)>=/d; s/^    "(.+)>=(.+)",$$/\1==\2/p' pyproject.toml > $(LOWEST)/pins.txt
-	$(LOWEST)/bin/pip install --quiet --requirement $(LOWEST)/pins.txt pytest hypothesis
+	$(LOWEST)/bin/pip install --quiet --requirement $(LOWEST)/pins.txt pytest hypothesis spectral
 	$(LOWEST)/bin/pip install --quiet --no-deps --editable .
-	$(LOWEST)/bin/pytest tests/io tests/cli tests/test_xarray.py -k 'not guide_bands and not the_demo'
+	$(LOWEST)/bin/pytest tests/io tests/cli tests/test_xarray.py tests/run/test_dask.py \
+		-k 'not guide_bands and not the_demo'
 
 .venv/installed: pyproject.toml requirements.txt
 	$(PYTHON) -m venv .venv

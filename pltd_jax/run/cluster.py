@@ -14,6 +14,7 @@ from typing import Any
 from pltd_jax.errors import InputError
 from pltd_jax.plugins import cause_of
 
+MOST_PROCESSES = 4096
 POLL_SECONDS = 0.05
 HEARTBEAT_SECONDS = 30  # after so long a silence, a process counts as dead and all others stop
 _held: Counter[str] = Counter()  # how many of each meeting, and of sweeps, this process has had
@@ -28,6 +29,8 @@ class Cluster:
     process_id: int = 0
 
     def __post_init__(self) -> None:
+        if not 0 < self.processes <= MOST_PROCESSES:
+            raise InputError(f"processes must be from 1 to {MOST_PROCESSES}.")
         if not 0 <= self.process_id < self.processes:
             raise InputError(f"process_id must be from 0 to {self.processes - 1}.")
         host, _, port = (self.coordinator or "").rpartition(":")

@@ -1,10 +1,11 @@
 """Runs jobs on the workers of a Dask cluster, which are sent all that they need."""
 
+import asyncio
 import functools
 import itertools
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -41,12 +42,24 @@ def connected(scheduler: "str | Client | None") -> Iterator["Client | None"]:
     cause = f"the scheduler must be an address or a Dask Client, not {scheduler!r}."
     require(isinstance(scheduler, str) and scheduler, cause)
     try:
-        client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, TypeError) as error:
+        with ThreadPoolExecutor(1) as apart:  # from any event loop that is running, as in Jupyter
+            apart.submit(asyncio.run, _greet(scheduler)).result()
+        client = Client(scheduler, set_as_default=False)
+    except Exception as error:  # another kind of server can answer anything
         cause = f"no Dask scheduler answers at {scheduler}; give its address, as tcp://HOST:8786."
         raise InputError(cause) from error
     with closing(client):
         yield client
+
+
+async def _greet(address: str) -> None:
+    """A client would wait for ever on a port that is open but is not Dask's."""
+    from distributed import Security
+    from distributed.comm import connect
+
+    async with asyncio.timeout(CONNECT_SECONDS):
+        line = await connect(address, **Security().get_connection_args("client"))
+        await line.close()
 
 
 def execute_on(

@@ -1,13 +1,36 @@
 """What can be checked of GPUs and TPUs without one."""
 
+import functools
+import importlib
+import pkgutil
+
 import jax
+import jax.extend
 import numpy as np
 import pytest
 
+from pltd_jax import restore
 from pltd_jax.core import Problem
 from pltd_jax.data.observation import Observation
+from pltd_jax.methods import kriging
 from pltd_jax.methods.pltd import Pltd
+from pltd_jax.ops import convolution
 from pltd_jax.run.program import Inputs, Program
+
+HIGH, HIGHEST = (jax.lax.Precision.HIGH,) * 2, (jax.lax.Precision.HIGHEST,) * 2
+
+
+def precisions(jaxpr):
+    """Of every product and convolution, however deep in loops and calls."""
+    for equation in jaxpr.eqns:
+        if equation.primitive.name in ("dot_general", "conv_general_dilated"):
+            origins = (frame.file_name for frame in equation.source_info.traceback.frames)
+            precision = equation.params["precision"]
+            # The network's layers alone ask for less, as they do in PyTorch.
+            if precision != HIGH or convolution.__file__ not in origins:
+                yield precision
+        for inner in jax.extend.core.jaxprs_in_params(equation.params):
+            yield from precisions(inner)
 
 
 @pytest.mark.parametrize(
@@ -31,3 +54,43 @@ def test_the_loop_lowers(photo, platform, target, preset, mixed):
     assert "tf.aliasing_output" in module or "jax.buffer_donor" in module
     assert "callback" not in module
     assert ("bf16" in module) == mixed
+    if not mixed:
+        calls = (
+            program.start.trace(inputs),
+            program.advance.trace(members, inputs, 5),
+            program.estimate.trace(members, inputs),
+        )
+        assert {each for call in calls for each in precisions(call.jaxpr.jaxpr)} == {HIGHEST}
+
+
+def test_kriging_asks_for_the_highest_precision(monkeypatch):
+    """Each jitted function is traced on the arguments of its first call, and none is compiled."""
+    found, jitted = {}, type(jax.jit(abs))
+
+    def traced(function):
+        @functools.cache
+        def shapes(layout, leaves):
+            call = function.trace(*jax.tree.unflatten(layout, leaves))
+            found.setdefault(function.__name__, set()).update(precisions(call.jaxpr.jaxpr))
+            return call.out_info
+
+        def stand_in(*arguments):
+            leaves, layout = jax.tree.flatten(arguments)
+            if any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):
+                return function(*arguments)
+            kinds = (jax.ShapeDtypeStruct(np.shape(x), jax.typeof(x).dtype) for x in leaves)
+            return jax.tree.map(lambda x: np.ones(x.shape, x.dtype), shapes(layout, tuple(kinds)))
+
+        return stand_in
+
+    names, modules = set(), pkgutil.iter_modules(kriging.__path__, f"{kriging.__name__}.")
+    for module in [importlib.import_module(each.name) for each in modules]:
+        for name, value in list(vars(module).items()):
+            if isinstance(value, jitted):
+                names.add(value.__name__)
+                monkeypatch.setattr(module, name, traced(value))
+    series = np.random.default_rng(0).random((40, 40, 1, 3))
+    series[8:20, 8:20, :, 1] = np.nan
+    restore(series, times=[0, 1, 2], method="kriging")
+    assert set(found) == names
+    assert set().union(*found.values()) == {HIGHEST}, found

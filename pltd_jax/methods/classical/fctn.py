@@ -92,6 +92,9 @@ class Fctn(Factored):
     def parameters(self, params: State) -> list[Factor]:
         return params.factors
 
+    def floats_for_ranks(self, observation: Observation) -> int:
+        return self._network(full_shape(observation)).floats()
+
     def _network(self, shape: tuple[int, ...]) -> Network:
         return Network(shape, dict(zip(_bonds(shape), self.ranks, strict=True)))
 

@@ -31,6 +31,12 @@ class Network:
             for axis, side in enumerate(self.shape)
         ]
 
+    def floats(self) -> int:
+        """Roughly the size of the factors, and of the largest system that `refit` solves."""
+        shapes = self.factor_shapes()
+        unknowns = max(math.prod(shape[1:]) for shape in shapes)
+        return 10 * sum(map(math.prod, shapes)) + 4 * unknowns**2
+
     def draw(self, sampler: Callable[..., Array], key: PRNGKeyArray) -> list[Factor]:
         """Random factors, from one call of the sampler, since each call is slow to compile."""
         shapes = self.factor_shapes()

@@ -91,6 +91,9 @@ class Trlrf(Admm, Factored):
     def parameters(self, params: State) -> list[Factor]:
         return params.cores
 
+    def floats_for_ranks(self, observation: Observation) -> int:
+        return self._ring(full_shape(observation)).floats()
+
     def _ring(self, shape: tuple[int, ...]) -> Network:
         bonds = [(axis, (axis + 1) % len(shape)) for axis in range(len(shape))]
         return Network(shape, dict.fromkeys(bonds, self.rank))

@@ -22,7 +22,7 @@ from pltd_jax.ops.tensors import Tensor
 class Dtr(Descending):
     levels: Annotated[int, pydantic.Field(gt=0, le=8)] = 2  # the U-Net's resolutions
     width: Count = 64  # of its first level
-    layers: Annotated[int, pydantic.Field(ge=0)] = 2  # of the per-pixel transform
+    layers: Annotated[int, pydantic.Field(ge=0, le=100)] = 2  # of the per-pixel transform
     latent_channels: Count  # of the noise
     sigmoid: bool = True  # after the U-Net; the paper does not say
 

@@ -17,6 +17,7 @@ from pltd_jax.plugins import cause_of, name_of
 
 _OURS = "pltd_jax.methods.optimizers.transformations"
 _WORDS = {"true": True, "false": False, "none": None}
+LONGEST_MEMORY = 1000  # of L-BFGS, which keeps two copies of the parameters for each step
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,9 @@ class Optimizer:
             f"optimizer.{keyword}={value}: it must be a finite number, truth value, word or tuple"
             + ("." if kind is object else f", like its default, {default}."),
         )
+        if keyword == "memory_size" and isinstance(value, int):
+            cause = f"optimizer.memory_size={value}: it must be from 1 to {LONGEST_MEMORY}."
+            require(0 < value <= LONGEST_MEMORY, cause)
         return value
 
     def try_out(self, arguments: tuple[tuple[str, Any], ...] = ()) -> str:
