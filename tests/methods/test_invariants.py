@@ -31,8 +31,8 @@ def image(photo):
 
 
 @pytest.fixture(scope="module")
-def observed(image):
-    return draw_mask("random", image.shape, 0.5)
+def observed(image, choices):
+    return draw_mask(pattern_for(choices), image.shape, 0.5)
 
 
 @pytest.fixture(scope="module", params=METHODS)
@@ -44,6 +44,11 @@ def choices(request, backbone):
 @pytest.fixture(scope="module")
 def restored(image, observed, choices):
     return restore(image, observed, **choices).image
+
+
+def pattern_for(choices):
+    """Under many scattered gaps, kriging would learn no spectrum."""
+    return "stripes" if choices["method"] == "kriging" else "random"
 
 
 def command_for(source, output, choices):
@@ -75,7 +80,8 @@ def test_resumed_equals_uninterrupted(
     np.save(tmp_path / "in.npy", np.where(observed, image, np.nan))
     command = command_for(tmp_path / "in.npy", tmp_path / "out.npy", choices)
     monkeypatch.setattr("pltd_jax.cli.restore.CHECKPOINT_SECONDS", 0)
-    starts, iterative = interrupt(at_call=2), choices["method"] not in ("linear", "gaussian")
+    starts = interrupt(at_call=2)
+    iterative = choices["method"] not in ("linear", "gaussian", "kriging")
     assert pltd(*command).returncode == 130 * iterative
     assert pltd(*command).returncode == 0
     assert starts == [0, 10, 10] * iterative
@@ -88,6 +94,7 @@ def test_a_sweep_never_shows_the_truth_to_a_fit(image, choices, tmp_path, no_rep
         method = choices["method"]
         grid = Grid(
             images={"same": truth},
+            patterns=[pattern_for(choices)],
             sampling_rates=[0.5],
             methods=[method],
             backbones=[choices["settings"]["backbone"]],

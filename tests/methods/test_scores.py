@@ -1,4 +1,4 @@
-"""Each method's and preset's score on a small seeded problem, as release 810cf8b gave it."""
+"""Each method's and preset's score on a small seeded problem."""
 
 import numpy as np
 import pytest
@@ -15,6 +15,9 @@ PLTD = {"method": "pltd", "random_tokens": True}
 PINS = {
     "linear": (24.2, {}),
     "gaussian": (30.87, {}),
+    "kriging": (30.87, {}),
+    "kriging, in holes": (28.3, {"method": "kriging", "mask": ("holes", 0.8)}),
+    "kriging, in stripes": (21.22, {"method": "kriging", "mask": ("stripes", 0.5)}),
     "dtr": (20.09, {"width": 4, "steps": 80, "learning_rate": 0.003}),
     "hlrtf": (22.63, {"expand": 2, "steps": 300}),
     "s2ntnn": (26.79, {"expand": 2, "steps": 300, "learning_rate": 0.01}),
@@ -27,6 +30,7 @@ PINS = {
     "fast": (31.07, {**PLTD, "steps": 100}),
     "fast, its fit alone": (27.42, {**PLTD, "steps": 100, **FIT_ALONE}),
     "fast, without patches": (30.04, {**PLTD, "steps": 100, "patch_rounds": 0}),
+    "fast, in stripes": (21.28, {**PLTD, "steps": 100, "mask": ("stripes", 0.5)}),
     "best": (31.71, {**PLTD, "preset": "best", "steps": 100}),
     "paper": (21.73, {**PLTD, "preset": "paper", "steps": 100, "widths": "24x12"}),
 }
@@ -36,7 +40,8 @@ def measured(name, photo, backbone):
     settings = {"method": name, "preset": "fast", **PINS[name][1]}
     choices = {key: settings.pop(key) for key in ("method", "preset")}
     clean = photo[:19, :22].astype(np.float32) / 255
-    observed = draw_mask("random", clean.shape, 0.5)
+    pattern, rate = settings.pop("mask", ("random", 0.5))
+    observed = draw_mask(pattern, clean.shape, rate)
     result = restore(clean, observed, backbone=backbone, settings=settings, **choices)
     return score(clean, result.image).psnr
 

@@ -173,13 +173,22 @@ def test_a_diverged_search_gives_no_image():
     assert (result.status, result.image, result.error) == ("diverged", None, None)
 
 
-@pytest.mark.parametrize("option", [{"denoise": True}, {"uncertainty": True}, {"time_budget": 9}])
+@pytest.mark.parametrize("option", [{"denoise": True}, {"time_budget": 9}])
 @pytest.mark.parametrize(
     "choice", [{"preset": "fast"}, {"preset": "best", "settings": {"tuned": False}}]
 )
 def test_what_only_best_does_is_refused_elsewhere(option, choice):
     with pytest.raises(InputError, match=f"{next(iter(option))} needs the preset best"):
         restore(CLEAN, OBSERVED, **option, **choice)
+
+
+def test_error_bars_leave_the_image_of_another_preset_as_it_is():
+    plain, barred = (
+        restore(CLEAN, OBSERVED, preset="fast", uncertainty=each, **QUICK) for each in (False, True)
+    )
+    np.testing.assert_array_equal(barred.image, plain.image)
+    misses = np.abs(barred.image.astype(float) - CLEAN)[~OBSERVED]
+    assert 0.85 < np.mean(misses <= 1.645 * barred.uncertainty[~OBSERVED]) < 0.95
 
 
 def test_the_map_is_written_beside_the_output(best, pltd, tmp_path):

@@ -12,8 +12,9 @@ from pltd_jax.stages.judge import Judge, blend
 from pltd_jax.stages.patches.matching import Matcher
 from pltd_jax.stages.patches.refining import Evidence, Patching, refined
 from pltd_jax.stages.patches.sizes import patchings_for
-from pltd_jax.stages.tune.errors import Stages, squared_errors
+from pltd_jax.stages.tune.errors import ErrorModel
 from pltd_jax.stages.tune.holdout import held_out
+from pltd_jax.stages.tune.signs import Stages
 
 SHAPE = 96, 96, 8
 
@@ -115,7 +116,7 @@ def test_errors_are_expected_where_they_are():
     final, error = (deviation * rng.normal(size=(2, *SHAPE))).astype(np.float32)
     held = rng.random(SHAPE) < 0.05
     stages = Stages(~held & (rng.random(SHAPE) < 0.3), final / 2, final / 3, final)
-    expected = np.sqrt(squared_errors(stages, Judge(final + error, held), stages))
+    expected = np.sqrt(ErrorModel.of(stages, Judge(final + error, held)).squared(stages))
     assert np.median(expected[:40]) == pytest.approx(0.1, rel=0.2)
     assert np.median(expected[56:]) == pytest.approx(0.01, rel=0.2)
 
