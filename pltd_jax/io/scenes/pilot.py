@@ -29,6 +29,7 @@ def pilot_of(scene: Scene) -> Observation:
     """Pieces with gaps from all over the scene, side by side."""
     side = min(LONGEST_SIDE, kriging_side(scene))
     across = ACROSS if side == LONGEST_SIDE else 2 if side >= 128 else 1
+    across = min(across, 2) if scene.share_to_fill < FEW_GAPS else across
     windows = _pieces(scene, min(LONGEST_PIECE, side // across), across**2)
 
     def patchwork(source: Scene) -> Patch:
