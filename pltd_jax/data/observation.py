@@ -82,6 +82,13 @@ class Observation:
     def gaps(self) -> CubeMask:
         return ~self.observed if self.outside is None else ~self._live(self.known | self.outside)
 
+    @property
+    def set_aside(self) -> CubeMask:
+        """The gaps that were wild values."""
+        marks = np.zeros(self.known.size, bool)
+        marks[list(self.wild)] = True
+        return self._live(marks.reshape(self.known.shape))
+
     @cached_property
     def values(self) -> Cube:
         low, span = self._scaling

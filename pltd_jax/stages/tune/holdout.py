@@ -15,13 +15,18 @@ LONGEST_PIECE = 64  # pixels; one vast gap would be one sample
 
 def held_out(observation: Observation, seed: int) -> CubeMask:
     """Pieces of shifted copies of the gaps: single entries, pixels, stripes or holes."""
-    rng, observed, gaps = np.random.default_rng(seed), observation.observed, observation.gaps
+    rng, aside = np.random.default_rng(seed), observation.set_aside
+    # A wild value must not change which pieces are drawn.
+    observed, gaps = observation.observed | aside, observation.gaps & ~aside
     extremes, frames = _extremes(observation), np.unique(observation.frames, return_inverse=True)[1]
     if not (frames.any() and are_areas(observation)):
-        return _copies(gaps, observed, ~extremes, joined_axes(gaps, observed), (0, 1), rng)
+        return _copies(gaps, observed, ~extremes, joined_axes(gaps, observed), (0, 1), rng) & ~aside
     # A cloud hides all the bands of one date, and a copy of it may fall on any other.
     clear, cloudy, kept = (by_frame(observation, mask) for mask in (observed, gaps, extremes))
-    return _copies(cloudy & ~clear, clear, ~kept, [0, 1], (0, 1, 2), rng)[..., frames] & observed
+    return (
+        _copies(cloudy & ~clear, clear, ~kept, [0, 1], (0, 1, 2), rng)[..., frames]
+        & observation.observed
+    )
 
 
 def _copies(
