@@ -6,7 +6,7 @@ import itertools
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -48,8 +48,15 @@ def connected(scheduler: "str | Client | None") -> Iterator["Client | None"]:
     except Exception as error:  # another kind of server can answer anything
         cause = f"no Dask scheduler answers at {scheduler}; give its address, as tcp://HOST:8786."
         raise InputError(cause) from error
-    with closing(client):
+    try:
         yield client
+    finally:
+        dasks = logging.getLogger("distributed.client")
+        disabled, dasks.disabled = dasks.disabled, True  # it logs a lost scheduler's traceback
+        try:
+            client.close()
+        finally:
+            dasks.disabled = disabled
 
 
 async def _greet(address: str) -> None:
