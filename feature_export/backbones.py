@@ -25,6 +25,7 @@ HUB_IDS = {
         for size in ("vitl16", "vit7b16")
     },
 }
+USUAL_WIDTHS = {"dinov2-small": 384, "dinov3-vits16": 384}  # of the presets' tokens
 MODEL_TYPES = ("dinov2", "dinov2_with_registers", "dinov3_vit", "dinov3_convnext")
 PUBLISHED_CONVNEXT_STRIDE = 32
 MOST_TOKENS = (

@@ -1,6 +1,6 @@
-"""Times PLTD in PyTorch and here, side by side, and prints the tables of docs/speed.md.
+"""Times whole commands and single steps beside their rivals: the tables of docs/speed.md.
 
-usage: python -m experiments.speed [--parts=steps,commands,...] [--size=256] [--repeats=5]
+usage: python -m experiments.speed [--parts=scenes,steps,...] [--motif=FILE] [--baseline=FOLDER]
 
 About 20 minutes on two CPU cores. Each measurement is a process of its own, on a GPU if there is
 one. Run nothing else meanwhile.
@@ -15,23 +15,31 @@ from pathlib import Path
 import numpy as np
 from absl import app, flags
 
-from experiments.speed.endurance import large_scene, many_jobs
+from experiments.speed import scenes as satellite
+from experiments.speed.endurance import many_jobs
 from experiments.speed.markdown import heading, row
-from experiments.speed.measure import Timing, command, steps_of
+from experiments.speed.measure import Timing, command, steps_of, warm_batch
 from experiments.speed.workload import paper_flops, photograph
-from pltd_jax import draw_mask
+from pltd_jax import draw_mask, score
+from pltd_jax.data.shapes import whole
+from pltd_jax.io import formats
 from pltd_jax.io.scenes.scene import Scene
 from pltd_jax.io.scenes.tiles import tiles_with_gaps
 
 PARTS = flags.DEFINE_list(
-    "parts", "steps,commands,presets,scaling", "Also large_scene and many_jobs."
+    "parts", "scenes,photographs", "Also steps, commands, presets, scaling and many_jobs."
 )
 SIZE = flags.DEFINE_integer("size", 256, "The side of the images.")
 REPEATS = flags.DEFINE_integer("repeats", 5, "Timings behind each median.", lower_bound=1)
 BACKBONE = flags.DEFINE_string("backbone", "dinov2-small", "For the whole commands.")
 COMPILE = flags.DEFINE_bool("torch_compile", True, "Also try torch.compile; it needs a compiler.")
+MOTIF = flags.DEFINE_string(
+    "motif", None, "An image to mirror up to scenes. Default: a photograph."
+)
+WHOLE_SCENE = flags.DEFINE_bool("whole_scene", True, "Also time a scene of 7000x8000 pixels.")
+BASELINE = flags.DEFINE_string("baseline", None, "A checkout of another version, to time beside.")
 PAPER_COLOUR_STEPS = 1500
-JOBS = 8
+JOBS, BATCH = 8, 16
 FIT_ALONE = "--set=patch_rounds=0"  # the paper's model has no such stage
 
 
@@ -43,6 +51,37 @@ def torch_steps(form: str, bands: int) -> dict[str, Timing]:
         )
         for label, compiled in modes.items()
     }
+
+
+def scenes() -> None:
+    colours = photograph(512)
+    motif = whole(formats.read(Path(MOTIF.value)).data) if MOTIF.value else None
+    motif = np.dstack([colours, colours[::-1]]) if motif is None else motif
+    scaled = 10_000 * motif if motif.dtype.kind == "f" else motif
+    satellite.scenes(np.clip(scaled, 1, 2**16 - 1).astype(np.uint16), WHOLE_SCENE.value)
+
+
+def photographs() -> None:
+    """The versions take turns, so that both meet the same spells of a busy machine."""
+    image = photograph(SIZE.value)
+    versions = {"this version": None} | ({"baseline": BASELINE.value} if BASELINE.value else {})
+    seconds: dict[str, list[float]] = {name: [] for name in versions}
+    with tempfile.TemporaryDirectory() as folder:
+        masks = [draw_mask("random", image.shape, 0.1, seed) for seed in range(BATCH)]
+        np.save(source := Path(folder, "in.npy"), np.where(masks[0], image, np.nan))
+        for turn, name in enumerate([*versions] * min(3, REPEATS.value)):
+            places = f"--output={folder}/{name}.npy", f"--cache_dir={folder}/{turn}"
+            seconds[name].append(command("restore", source, *places, checkout=versions[name])[0])
+        heading(f"a photograph at 10 %, {SIZE.value}x{SIZE.value}x3", "seconds", "PSNR")
+        for name, taken in seconds.items():
+            psnr = score(image, np.load(f"{folder}/{name}.npy")).psnr
+            row(f"{name}, empty cache", f"{statistics.median(taken):.1f}", f"{psnr:.2f}")
+        total, compiled = warm_batch(image, masks, folder)
+        row(
+            f"{BATCH} jobs, warm; {1 - compiled / total:.0%} outside compiled code",
+            f"{total:.0f}",
+            "",
+        )
 
 
 def steps() -> None:
@@ -149,9 +188,8 @@ def scaling() -> None:
 
 
 def main(_argv: Sequence[str]) -> None:
-    parts = {
-        part.__name__: part for part in (steps, commands, presets, scaling, large_scene, many_jobs)
-    }
+    every = scenes, photographs, steps, commands, presets, scaling, many_jobs
+    parts = {part.__name__: part for part in every}
     if not set(PARTS.value) <= set(parts):
         raise app.UsageError(f"--parts takes {', '.join(parts)}.")
     for name in PARTS.value:

@@ -10,8 +10,11 @@ import tempfile
 import time
 from collections.abc import Callable
 from typing import NamedTuple
+from unittest import mock
 
+from pltd_jax import restore_many
 from pltd_jax.cli.process import keep_freed_memory
+from pltd_jax.data.shapes import Cube, CubeMask
 
 PRODUCT_SIDE = 4096
 
@@ -46,16 +49,38 @@ def steps_of(side: str, repeats: int, **options: object) -> Timing:
     return Timing(*json.loads(subprocess.check_output(child).splitlines()[-1]))
 
 
-def command(*arguments: object, check: bool = True) -> tuple[float, int]:
+def command(
+    *arguments: object, check: bool = True, checkout: str | None = None
+) -> tuple[float, int]:
     """The seconds of a pltd command, and the peak bytes of its largest process."""
     with tempfile.TemporaryFile() as log:
         started = time.perf_counter()
         line = [sys.executable, "-m", "pltd_jax", *map(str, arguments)]
-        _, status, usage = os.wait4(subprocess.Popen(line, stdout=log, stderr=log).pid, 0)
+        paths = {"PYTHONPATH": checkout} if checkout else {}
+        child = subprocess.Popen(line, stdout=log, stderr=log, cwd=checkout, env=os.environ | paths)
+        _, status, usage = os.wait4(child.pid, 0)
         if status and check:
             log.seek(0)
             sys.exit(log.read().decode())
     return time.perf_counter() - started, resident_bytes(usage.ru_maxrss)
+
+
+def warm_batch(image: Cube, masks: list[CubeMask], cache_dir: str) -> tuple[float, float]:
+    """The seconds of all the jobs, and of their compiled steps. A first run warms the caches."""
+    from pltd_jax.run.loop import BatchedRun
+
+    keep_freed_memory()
+    images, compiled, advance = [image] * len(masks), [], BatchedRun.advance
+    restore_many(images, masks, steps=1, settings={"patch_rounds": 0}, cache_dir=cache_dir)
+
+    def timed(run: BatchedRun) -> float:
+        started, loss = time.perf_counter(), advance(run)
+        compiled.append(time.perf_counter() - started)
+        return loss
+
+    with mock.patch.object(BatchedRun, "advance", timed):
+        total = median_seconds(lambda: restore_many(images, masks, cache_dir=cache_dir), 1)
+    return total, sum(compiled)
 
 
 def resident_bytes(maxrss: int) -> int:

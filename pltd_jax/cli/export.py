@@ -37,6 +37,6 @@ def run(values: flags.FlagValues, inputs: list[Path]) -> int:
     else:
         jobs = list(Plan(sweep.grid_from(values)).jobs)
     with Workspace(values.cache_dir) as workspace:
-        exported = export_features(jobs, workspace)
+        exported = export_features(jobs, workspace, to_fit=False)
     print(f"exported {exported} missing token grids to {workspace.cache.root}")
     return 0

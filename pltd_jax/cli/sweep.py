@@ -61,7 +61,8 @@ def run(values: flags.FlagValues, paths: list[Path]) -> int:
     cluster = Cluster(values.coordinator, values.processes, values.process_id)
     if values.dry_run:
         shared_flags.refuse_stray(paths)
-        _list_batches(Plan(grid_from(values)), cluster, values)
+        as_released = bool(values.workdir) and WorkFolder(values.workdir).begun_in_format_1()
+        _list_batches(Plan(grid_from(values), as_released), cluster, values)
         return 0
     # Joined first, since a user's module may start JAX, and so that the others hear of bad flags.
     with cluster.together(counted=False):

@@ -83,8 +83,9 @@ class FirstPltd(Pltd):
     revision = 1
 
     @classmethod
-    def configure(cls, observation: Observation, preset: str) -> "Pltd":
-        return cls(**vars(paper(observation) if preset == "paper" else long_fit(observation)))
+    def configure(cls, observation: Observation, preset: str) -> "FirstPltd":
+        config = paper(observation) if preset == "paper" else long_fit(observation)
+        return cls(**vars(config))
 
 
 def paper(observation: Observation) -> Pltd:

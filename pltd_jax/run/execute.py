@@ -1,6 +1,5 @@
 """The one scheduler: it groups jobs, runs their fits in batches, and checkpoints."""
 
-import importlib
 import itertools
 import math
 import sys
@@ -20,6 +19,7 @@ from pltd_jax.run.batching import Batch, form_batches
 from pltd_jax.run.checkpoints import Checkpoint, Checkpoints
 from pltd_jax.run.jobs import Job
 from pltd_jax.run.prefetch import Prefetcher
+from pltd_jax.run.warmup import warm_up
 from pltd_jax.stages.fit import Fit
 from pltd_jax.stages.task import Task, follow
 from pltd_jax.stages.workspace import Workspace
@@ -40,7 +40,7 @@ class Point(NamedTuple):
     psnr: float
 
 
-def export_features(jobs: Sequence[Job], workspace: Workspace) -> int:
+def export_features(jobs: Sequence[Job], workspace: Workspace, to_fit: bool = True) -> int:
     """Caches the tokens of all these jobs, and returns how many grids were missing."""
     guides = (
         guide
@@ -49,8 +49,8 @@ def export_features(jobs: Sequence[Job], workspace: Workspace) -> int:
         for guide in stage.guides(Task(job.load, job.source, job.seed, workspace, shared=True))
     )
     with ThreadPoolExecutor(1) as background, refusing_backbones():
-        if any(job.backbone for job in jobs):  # JAX loads while the child loads torch
-            background.submit(importlib.import_module, "pltd_jax.run.loop")
+        if to_fit and any(job.backbone for job in jobs):
+            background.submit(warm_up(jobs, workspace))
         return export_missing(guides, workspace.cache)
 
 

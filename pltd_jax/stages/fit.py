@@ -55,7 +55,7 @@ class Fitting(Stage):
     configs: tuple[Iterative, ...]  # their estimates are averaged
 
     def work(self, task: Task) -> Work[None]:
-        yield from _conclude(task, _fits(task, self.configs))
+        yield from _conclude(task, fits_for(task, self.configs))
 
     def tune(self, trial: Task, judge: Judge) -> Work[Stage]:
         """Races the method's rivals, and keeps the default, its strongest rival, or both."""
@@ -63,7 +63,7 @@ class Fitting(Stage):
         configs = list(dict.fromkeys([default, *map(default.changed, rivals)]))
         if trial.budget < math.inf:
             configs = yield from _affordable(trial, configs)
-        fits = _fits(trial, configs, PROBATION)
+        fits = fits_for(trial, configs, PROBATION)
         yield from _run(trial, fits)
         kept = _sound(fits) or fits[:1]
         if len(kept) > 1:
@@ -80,7 +80,7 @@ class Fitting(Stage):
         return Fitting(tuple(fit.config for fit in kept))
 
 
-def _fits(task: Task, configs: Sequence[Iterative], share: float = 1) -> list[Fit]:
+def fits_for(task: Task, configs: Sequence[Iterative], share: float = 1) -> list[Fit]:
     from pltd_jax.core import Problem
 
     seen = task.observation
@@ -112,7 +112,7 @@ def _conclude(task: Task, fits: list[Fit]) -> Work[None]:
 
 def _affordable(trial: Task, configs: list[Iterative]) -> Work[list[Iterative]]:
     """The candidates, cut down so that all the fits take half of the time budget at most."""
-    default, [probe] = configs[0], _fits(trial, configs[:1], share=0)
+    default, [probe] = configs[0], fits_for(trial, configs[:1], share=0)
     yield from _run(trial, [probe])
     fits = trial.budget / 2 / (probe.seconds * default.steps / probe.until)
     if fits >= len(configs):
