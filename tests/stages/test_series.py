@@ -1,5 +1,6 @@
 """Clouds, dates and references through `restore`. Few shapes, since each one is compiled."""
 
+import jax
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -135,6 +136,11 @@ def test_neither_the_order_of_the_dates_nor_error_bars_change_a_series(series):
     order = np.roll(np.arange(len(DAYS)), 5)
     again = kriged(SERIES[..., order], SEEN[..., order], times=DAYS[order])
     np.testing.assert_allclose(again.image, series.image[..., order], atol=1e-9)
+
+
+def test_a_program_that_has_turned_on_float64_gets_the_same(series):
+    with jax.enable_x64(True):
+        np.testing.assert_array_equal(kriged(SERIES, SEEN, times=DAYS).image, series.image)
 
 
 def test_a_fit_that_learns_nothing_is_left_out(alone, lighten):

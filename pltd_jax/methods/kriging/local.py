@@ -84,6 +84,7 @@ class Blocks:
         return places, real, values, observed, np.resize(targets, self._bands), clues
 
 
+@jax.enable_x64(False)
 def learned(channels: Channels, filled: Cube, truth: Cube, held: CubeMask) -> Weights | None:
     """From a stack that was filled without its `held` entries. None if no whole pixel was held."""
     blocks, rng = Blocks(channels, filled, held, TAUGHT), np.random.default_rng(0)
@@ -101,6 +102,7 @@ def learned(channels: Channels, filled: Cube, truth: Cube, held: CubeMask) -> We
     return weights
 
 
+@jax.enable_x64(False)
 def refilled(channels: Channels, filled: Cube, wanted: CubeMask, weights: Weights) -> Cube:
     """`filled`, with new values at the wanted pixels that lack every band of their date."""
     blocks, result = Blocks(channels, filled, wanted, SIDE**2), filled.copy()

@@ -51,6 +51,7 @@ class Kriged(NamedTuple):
     covariances: dict[Hashable, Covariance]  # by the channels that each is of
 
 
+@jax.enable_x64(False)  # the tables come from NumPy in float64
 def stationary_fill(
     seen: Observation, known: Mapping[Hashable, Covariance], rounds: int, draws: int
 ) -> Kriged:
