@@ -4,7 +4,7 @@ import math
 import statistics
 from collections.abc import Iterator, Sequence
 
-from experiments.tables.markdown import decibels, grouped, made_with, steps, table
+from experiments.tables.markdown import EMPTY, decibels, grouped, made_with, steps, table
 from experiments.tables.papers import COMPARISONS
 from experiments.tables.rows import Row, cases_of, mean, measured, variant
 
@@ -129,6 +129,40 @@ def gap_fillers() -> Iterator[str]:
     )
 
 
+def real_gaps() -> Iterator[str]:
+    rows = measured("real_gaps")
+    cases = sorted(grouped(rows, lambda row: row["case"]))
+    guides = {"none": "", "real": ", with the reference", "noise": ", with noise as the reference"}
+    groups = grouped(rows, lambda row: f"`{row['method']}`{guides[row['reference']]}")
+
+    def figures(column: str, form: str) -> str:
+        def line(name: str) -> list[str]:
+            found = {row["case"]: float(row[column]) for row in groups[name] if row[column]}
+            return [
+                name,
+                *(format(found[case], form) if case in found else EMPTY for case in cases),
+            ]
+
+        names = (name for name, group in groups.items() if any(row[column] for row in group))
+        return table(["", *(f"`{case}`" for case in cases)], map(line, names))
+
+    yield from _opening("Real clouds and scan lines", "real_gaps", rows)
+    yield (
+        "[The cases and the peers' settings](experiments.md#real-clouds-and-scan-lines). `pltd` is "
+        "the default, and ours all run with `--preset=fast --uncertainty`. "
+        "RMSE on the hidden entries, in each case's units:"
+    )
+    yield figures("rmse", "#.4g")
+    yield "CRPS, of a normal distribution with the method's standard error:"
+    yield figures("crps", "#.4g")
+    yield "The share of the true values that lie in their 90 % intervals:"
+    yield figures("coverage", ".1%")
+    yield "Seconds with loading and compiling, on two CPU cores that other work may have shared:"
+    yield figures("seconds", ".1f")
+    yield "Peak memory of the largest process, in GB:"
+    yield figures("peak_gigabytes", ".2f")
+
+
 def optimizers() -> Iterator[str]:
     rows = measured("optimizer_study")
     groups = {
@@ -186,4 +220,4 @@ def _images(rows: Sequence[Row]) -> str:
     return " and ".join(grouped(rows, lambda row: row["image"]))
 
 
-STUDIES = masks, convergence, detection, parts, trust, gap_fillers, optimizers
+STUDIES = masks, convergence, detection, parts, trust, gap_fillers, real_gaps, optimizers

@@ -5,11 +5,12 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from experiments import convergence, detection, gap_fillers, optimizer_study, parts
+from experiments import convergence, detection, gap_fillers, optimizer_study, parts, real_gaps
 from experiments.harness import Setup
 from experiments.tables import rows as committed
 from experiments.tables.rows import EXPERIMENTS, variant
@@ -105,6 +106,45 @@ def test_a_script_writes_its_table_or_names_the_fault(setup, photo, tmp_path):
     assert all(row["image"] == "'=scene" and float(row["gap_psnr"]) > 10 for row in rows)
 
 
+def test_real_gaps_adds_the_chosen_rows_to_its_table(tmp_path):
+    days = np.array([0, 30, 10])
+    clean = np.ones((6, 6, 2, 1)) * [[1], [-2]] * days
+    hidden = np.zeros(clean.shape, bool)
+    hidden[2:4, 2:4, :, 2] = True
+    given, truth = np.where(hidden, np.nan, clean), np.where(hidden, clean + 3, np.nan)
+    np.savez(tmp_path / "ramp.npz", given=given, truth=truth, days=days)
+    real_gaps.record({"case": "ramp", "method": "in_time", "reference": "none"}, tmp_path / "t.csv")
+    real_gaps.record({"case": "other", "method": "pltd", "reference": "real"}, tmp_path / "t.csv")
+    flags = f"--data_dir={tmp_path} --output={tmp_path}/t.csv --methods=in_time,fillnodata"
+    command = [sys.executable, "-m", real_gaps.__name__, *flags.split()]
+    subprocess.run(command, cwd=EXPERIMENTS.parent, check=True)
+    rows = read(tmp_path / "t.csv")
+    assert [(row["method"], row["rmse"]) for row in rows] == [
+        ("in_time", "3"),
+        ("pltd", ""),
+        ("fillnodata", "3"),
+    ]
+    assert float(rows[0]["peak_gigabytes"]) > 0
+
+
+def test_real_gaps_gives_ours_the_reference_or_noise_in_its_place(monkeypatch):
+    case, calls = {"given": np.ones((4, 4, 1)), "reference": np.ones((4, 4, 2))}, []
+    result = SimpleNamespace(image=None, uncertainty=None)
+    monkeypatch.setattr(real_gaps, "restore", lambda _, **given: calls.append(given) or result)
+    for reference in real_gaps.references_for(case, "kriging"):
+        real_gaps.by_us(case, reference)
+    none, real, noise = (call["reference"] for call in calls)
+    assert (none, real.std(), noise.shape) == (None, 0, real.shape)
+    assert noise.std() > 0.5
+    assert real_gaps.references_for(case, "in_time") == []
+
+
+def test_true_standard_errors_have_the_known_crps_and_coverage():
+    errors = np.random.default_rng(0).normal(0, 2, 100_000)
+    expected = {"rmse": 2, "crps": 2 / np.sqrt(np.pi), "coverage": 0.9}
+    assert real_gaps.scores(errors, np.full(errors.shape, 2)) == pytest.approx(expected, rel=0.01)
+
+
 def test_detection_scores_each_restored_image(setup, photo):
     def detect(picture):
         label = "cat" if (picture == photo[:16, :16]).all() else "dog"
@@ -127,5 +167,5 @@ def test_an_object_is_found_by_its_label_and_its_place():
 
 def test_every_script_is_among_those_run_here():
     recipes = {path.stem for path in EXPERIMENTS.glob("*.py") if "def measure" in path.read_text()}
-    tested = convergence, detection, gap_fillers, optimizer_study, parts
+    tested = convergence, detection, gap_fillers, optimizer_study, parts, real_gaps
     assert recipes == {Path(module.__file__).stem for module in tested}
