@@ -9,9 +9,12 @@ from pathlib import Path
 import nibabel
 import numpy as np
 import pytest
+import rasterio
 import tifffile
+import xarray
 from PIL import Image
 
+from experiments.series_picture import farmland
 from pltd_jax import draw_mask
 
 pytestmark = pytest.mark.usefixtures("warm_exports")
@@ -20,7 +23,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "WORKSPACE.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.M | re.S)
 # These install, set the environment, or need outside data, other machines or a quiet quarter hour.
-NOT_RUN = re.compile(r"^(make|pip|export) |DATA|--coordinator|experiments\.speed")
+NOT_RUN = re.compile(r"^(make|pip|export) |DATA|dask |--scheduler|--coordinator|experiments\.speed")
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +41,24 @@ def files(photo, tmp_path_factory):
     for name in ("one", "two"):
         nibabel.save(nibabel.Nifti1Image(photo, np.eye(4)), folder / f"scans/{name}.nii.gz")
     np.save(folder / "sampled.npy", observed)
+    write_cloudy_series(folder)
     return folder
+
+
+def write_cloudy_series(folder):
+    """The same three dates as a folder of GeoTIFFs and as NetCDF."""
+    dates = np.array(["2021-03-14", "2021-03-19", "2021-04-08"], "datetime64[D]")
+    truth, clear = (part[..., :3].T for part in farmland(24))
+    bands = np.where(clear[:, None], 10_000 * truth, 9000).astype(np.uint16)
+    scl = np.where(clear, 4, 9).astype(np.uint16)
+    layers = {"reflectance": (("time", "band", "y", "x"), bands), "scl": (("time", "y", "x"), scl)}
+    xarray.Dataset(layers, {"time": dates}).to_netcdf(folder / "cube.nc")
+    place = {"crs": "EPSG:32631", "transform": rasterio.Affine(10, 0, 500, 0, -10, 900)}
+    (folder / "stack").mkdir()
+    for date, image in zip(dates, np.concatenate([bands, scl[:, None]], axis=1), strict=True):
+        path = folder / f"stack/{date}.tif"
+        with rasterio.open(path, "w", "GTiff", 24, 24, 4, dtype="uint16", **place) as file:
+            file.write(image)
 
 
 @pytest.fixture
@@ -47,6 +67,8 @@ def small(files, photo, backbone, monkeypatch, lighten):
     monkeypatch.syspath_prepend(files)
     monkeypatch.setattr("skimage.data.astronaut", lambda: photo.repeat(2, 0).repeat(2, 1))
     lighten(backbone=backbone, steps=3, patch_rounds=0)
+    for name, value in {"NEIGHBOURS": 32, "BATCH": 2, "STEPS": 2}.items():
+        monkeypatch.setattr(f"pltd_jax.methods.kriging.local.{name}", value)
 
 
 def words_of(command):
