@@ -69,13 +69,7 @@ def series():
     ("name", "truth", "seen"),
     [
         ("alone", LAND, CLEAR),
-        pytest.param(
-            *("series", SERIES, SEEN),
-            marks=pytest.mark.xfail(
-                reason="where dates are this alike, the variance still shrinks after the trial",
-                strict=True,
-            ),
-        ),
+        ("series", SERIES, SEEN),
     ],
     ids=["image", "series"],
 )

@@ -20,7 +20,7 @@ from pltd_jax.methods.gaussian import smooth_fill
 from pltd_jax.methods.kriging.channels import Channels
 from pltd_jax.methods.kriging.conditioning import Gaps, conditioned
 from pltd_jax.methods.kriging.frequencies import frequencies_of
-from pltd_jax.methods.kriging.spectrum import Spectrum, first_guess, fitted
+from pltd_jax.methods.kriging.spectrum import Field, Spectrum, first_guess, fitted
 
 Planes = Float32[np.ndarray, "channels height width"]
 
@@ -87,19 +87,22 @@ def _kriged(
     )
     means, scales = channels.means(), (units / channels.spans).astype(np.float32)
     field, gaps, image = _padded((channels.values - means) / scales, channels)
-    grid, rng, drawn = frequencies_of(*field.shape), np.random.default_rng(0), []
-    kernels, pixels = channels.kernels(), channels.observed.sum() / len(field)
-    for turn in range(turns := max(rounds, draws)):
+    grid, rng = frequencies_of(*field.shape), np.random.default_rng(0)
+
+    def draw(spectrum: Spectrum) -> Field:
         noise = rng.standard_normal(field.shape, np.float32)
-        draw = conditioned(spectrum, grid, gaps, field, noise, DRAW_STEPS, DRAW_TOLERANCE)
-        if turn >= turns - draws:
-            drawn.append(np.asarray(draw)[image])
-        if turn < rounds:
-            spectrum = fitted(spectrum, grid, draw, kernels, pixels)
-    tolerance = THIN_TOLERANCE if float(gaps.pinned) > 0.04 else MEAN_TOLERANCE
+        return conditioned(spectrum, grid, gaps, field, noise, DRAW_STEPS, DRAW_TOLERANCE)
+
+    kernels, pixels = channels.kernels(), channels.observed.sum() / len(field)
+    for _ in range(rounds):
+        spectrum = fitted(spectrum, grid, draw(spectrum), kernels, pixels)
+    # Tiles that only follow a pilot are many, and thin gaps are nearly right after a few steps.
+    tolerance = THIN_TOLERANCE if not rounds and float(gaps.pinned) > 0.04 else MEAN_TOLERANCE
     mean = conditioned(spectrum, grid, gaps, field, 0 * field, MEAN_STEPS, tolerance)
     mean = np.asarray(mean)[image]
-    variance = sum((np.square(draw - mean) / draws for draw in drawn), np.zeros_like(mean))
+    # Held-out errors were matched to the variance under the trial's spectrum, so that one stays.
+    drawn = (np.asarray(draw(known.spectrum if known else spectrum))[image] for _ in range(draws))
+    variance = sum((np.square(each - mean) / draws for each in drawn), np.zeros_like(mean))
     return (
         np.where(channels.observed, channels.values, np.moveaxis(mean, 0, 2) * scales + means),
         np.moveaxis(variance, 0, 2) * scales**2,
