@@ -153,13 +153,13 @@ def test_a_retuned_preset_gives_new_rows_that_stay_apart(declared, tmp_path, mon
     grid = Grid(**CASES, optimizers=["adam"], settings=PLAINEST, steps=20, seeds=[0, 1])
     before, fast = run_sweep(grid, tmp_path), presets.fast
     if declared:
-        monkeypatch.setattr(presets.Pltd, "revision", 2)
+        monkeypatch.setattr(presets.Pltd, "revision", 3)
     else:
-        monkeypatch.setattr(presets, "fast", lambda seen: dataclasses.replace(fast(seen), clip=1.5))
+        monkeypatch.setattr(presets, "fast", lambda *of: dataclasses.replace(fast(*of), clip=1.5))
     after, rows = run_sweep(grid, tmp_path), WorkFolder(tmp_path).rows()
     assert {row["job"] for row in before}.isdisjoint(row["job"] for row in after)
     assert {row["revision"] for row in rows} == (
-        {"1", "2"} if declared else {"1 clip=1.5", "1 clip=2.0"}
+        {"2", "3"} if declared else {"2 clip=1.5", "2 clip=2.0"}
     )
     assert [len(cell.rows) for [cell] in scores_table(rows).lines.values()] == [2, 2]
 
