@@ -109,10 +109,11 @@ def fast(observation: Observation, thorough: bool = False) -> Pltd:
         scouted=observation.times is not None,
         least_gain=1.0 if 0 < share_missing(observation) < FEW_GAPS else Pltd.least_gain,
     )
-    if thorough or config.checked or observation.shape[2] > 4:
+    sparse = observation.observed.mean() < 0.08
+    if thorough or config.checked or sparse or observation.shape[2] > 4:
         return config
-    # With so few bands, rounds of patches gain more than further steps do, and in less time.
-    short = {"transform": "per_pixel", "terms": 8, "steps": 120, "learning_rate": 0.015}
+    # With few bands and enough samples, rounds of patches gain as much as more steps, and sooner.
+    short = {"transform": "conv_first", "terms": 8, "steps": 120, "learning_rate": 0.015}
     return config.changed({**short, "fill_residual": False, "patch_rounds": 4})
 
 
