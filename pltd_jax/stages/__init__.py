@@ -33,11 +33,11 @@ def recipe_for(config: Method, pilot: bool = False) -> Recipe:
     if not config.checked:
         recipe["blend"] = Blend(config.fill_share)
     elif isinstance(own, Kriging):
-        recipe = {"fit": Krige(errors)}
+        recipe = {"fit": Krige(errors, pilot)}
     else:
         scout = Patches(1) if config.scouted else None
         on_top = OnTop(recipe, config.least_gain, config.tuned, scout)
-        recipe = {"kriging": Krige(errors), "on top": on_top}
+        recipe = {"kriging": Krige(errors, pilot), "on top": on_top}
     least_gain = None if config.tuned else config.least_gain
     recipe["patches"] = Patches(config.patch_rounds, least_gain=least_gain)
     chooses = config.tuned or config.checked

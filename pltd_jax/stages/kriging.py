@@ -23,6 +23,7 @@ DRAWS = 3  # for the standard errors
 @dataclass(frozen=True, eq=False)
 class Krige(Stage):
     error_bars: bool
+    brief: bool = False  # for a scene of many tiles
     covariances: Mapping[Any, Any] = field(default_factory=dict)
     learned_on: str = ""  # the digest of that observation
     local: "Weights | None" = None
@@ -60,13 +61,15 @@ class Krige(Stage):
         trial.choices["local_share"] = share
         yield from ()
         digest = (trial.whole or trial).digest
-        return Krige(self.error_bars, covariances, digest, weights, share, guided)
+        return Krige(self.error_bars, self.brief, covariances, digest, weights, share, guided)
 
     def _stationary(self, task: Task, seen: Observation, rounds: int) -> Mapping[Any, Any]:
         """Leaves an estimate that has the references' channels too."""
         from pltd_jax.methods.kriging.stationary import stationary_fill
 
-        kriged = stationary_fill(seen, self.covariances, rounds, DRAWS * self.error_bars)
+        kriged = stationary_fill(
+            seen, self.covariances, rounds, DRAWS * self.error_bars, self.brief
+        )
         task.estimate, own = kriged.mean, np.s_[..., : seen.shape[2]]
         task.coarse, task.spread = kriged.mean[own], kriged.variance[own]
         return kriged.covariances

@@ -148,7 +148,7 @@ def test_it_runs_alone(backbone, photo, tmp_path):
 def test_one_child_serves_all_misses_and_a_copied_cache_needs_no_torch_nor_weights(
     backbone, photo, tmp_path, monkeypatch, lighten
 ):
-    lighten()
+    lighten(patch_rounds=0)  # a last digit can change which patches are the nearest
     weights = shutil.copytree(backbone, tmp_path / "weights")
     images = [np.where(draw_mask("tube", photo.shape, 0.5, seed), photo, np.nan) for seed in (0, 1)]
     children = []

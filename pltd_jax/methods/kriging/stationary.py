@@ -27,9 +27,8 @@ Planes = Float32[np.ndarray, "channels height width"]
 ROUNDS = 8
 DRAW_STEPS, DRAW_TOLERANCE = 20, 1e-4
 MEAN_STEPS, MEAN_TOLERANCE = 60, 1e-6
-THIN_TOLERANCE = (
-    7e-5  # in thin gaps; in wide ones, large errors hide in long waves of little energy
-)
+# In a large scene, thin gaps get less effort: they are nearly right after a few steps and rounds.
+THIN_ROUNDS, THIN_TOLERANCE, THIN = 4, 5e-4, 0.04
 MOST_SCATTERED = 0.35  # the share of scattered gaps up to which a spectrum is learned
 # The grid is periodic, so a margin of unknown pixels must keep opposite edges apart.
 MARGIN_DEPTHS, LEAST_MARGIN = 4, 8  # in depths of the widest gap, and in pixels
@@ -53,7 +52,11 @@ class Kriged(NamedTuple):
 
 @jax.enable_x64(False)  # the tables come from NumPy in float64
 def stationary_fill(
-    seen: Observation, known: Mapping[Hashable, Covariance], rounds: int, draws: int
+    seen: Observation,
+    known: Mapping[Hashable, Covariance],
+    rounds: int,
+    draws: int,
+    brief: bool = False,
 ) -> Kriged:
     """Covariances that are `known` get so many more `rounds` of learning, and the rest get all."""
     channels = Channels.of(seen)
@@ -72,13 +75,13 @@ def stationary_fill(
         name = tuple(part.bands), tuple(part.frames)
         effort = rounds if name in known else ROUNDS
         mean[entries], variance[entries], covariances[name] = _kriged(
-            part, known.get(name), effort, draws
+            part, known.get(name), effort, draws, brief
         )
     return Kriged(mean, variance, covariances)
 
 
 def _kriged(
-    channels: Channels, known: Covariance | None, rounds: int, draws: int
+    channels: Channels, known: Covariance | None, rounds: int, draws: int, brief: bool
 ) -> tuple[Cube, Cube, Covariance]:
     same_band = channels.bands[:, None] == channels.bands
     spectrum, units = known or (
@@ -88,17 +91,18 @@ def _kriged(
     means, scales = channels.means(), (units / channels.spans).astype(np.float32)
     field, gaps, image = _padded((channels.values - means) / scales, channels)
     grid, rng = frequencies_of(*field.shape), np.random.default_rng(0)
+    tolerances = DRAW_TOLERANCE, MEAN_TOLERANCE
+    if brief and float(gaps.pinned) > THIN:
+        rounds, tolerances = min(rounds, THIN_ROUNDS), (THIN_TOLERANCE, THIN_TOLERANCE)
 
     def draw(spectrum: Spectrum) -> Field:
         noise = rng.standard_normal(field.shape, np.float32)
-        return conditioned(spectrum, grid, gaps, field, noise, DRAW_STEPS, DRAW_TOLERANCE)
+        return conditioned(spectrum, grid, gaps, field, noise, DRAW_STEPS, tolerances[0])
 
     kernels, pixels = channels.kernels(), channels.observed.sum() / len(field)
     for _ in range(rounds):
         spectrum = fitted(spectrum, grid, draw(spectrum), kernels, pixels)
-    # Tiles that only follow a pilot are many, and thin gaps are nearly right after a few steps.
-    tolerance = THIN_TOLERANCE if not rounds and float(gaps.pinned) > 0.04 else MEAN_TOLERANCE
-    mean = conditioned(spectrum, grid, gaps, field, 0 * field, MEAN_STEPS, tolerance)
+    mean = conditioned(spectrum, grid, gaps, field, 0 * field, MEAN_STEPS, tolerances[1])
     mean = np.asarray(mean)[image]
     # Held-out errors were matched to the variance under the trial's spectrum, so that one stays.
     drawn = (np.asarray(draw(known.spectrum if known else spectrum))[image] for _ in range(draws))
