@@ -4,7 +4,7 @@
 
 A Landsat 7 scene, known by the NaN in its scan-line gaps, keeps those, and a shifted copy of them
 is hidden and scored. A photograph is scored under text and under holes, which hide 10 %.
-About 5 minutes on two CPU cores. Expect pltd to lead, except in the holes of Peppers.
+About 8 minutes on two CPU cores. Expect pltd to lead.
 """
 
 from collections.abc import Iterator

@@ -2,7 +2,7 @@
 
 usage: python -m experiments.speed [--parts=scenes,steps,...] [--motif=FILE] [--baseline=FOLDER]
 
-About 20 minutes on two CPU cores. Each measurement is a process of its own, on a GPU if there is
+About half an hour on two CPU cores. Each measurement is a process of its own, on a GPU if there is
 one. Run nothing else meanwhile.
 """
 
