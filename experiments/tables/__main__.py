@@ -21,7 +21,7 @@ papers' own, and the PLTD paper's are with DINOv3.
 Some rows are of revision 1 of the presets, which had no kriging and no
 [short fit](model.md#the-presets): those of `fast` at 8 % or more with seeds 1 and 2, on NAIP, on
 MRI, and in the studies of detection, parts and optimizers; and those under stripes, text and holes,
-except in the tables of the common gap fillers and of real clouds.
+except `best` on striped Peppers and the tables of the common gap fillers and of real clouds.
 
 ![Mean PSNR by sampling rate](images/by_rate.png)"""
 
