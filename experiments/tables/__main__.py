@@ -2,11 +2,16 @@
 
 from pathlib import Path
 
-from experiments.tables.markdown import EMPTY
 from experiments.tables.papers import COMPARISONS
 from experiments.tables.plots import PLOTS
 from experiments.tables.rows import EXPERIMENTS
 from experiments.tables.studies import STUDIES
+
+REVISION_1 = """\
+Some rows are of revision 1 of the presets, which had no kriging and no
+[short fit](model.md#the-presets): those of `fast` at 8 % or more with seeds 1 and 2, on NAIP, on
+MRI, and in the studies of detection, parts and optimizers; and those under stripes, text and holes,
+except `best` on striped Peppers and the tables of the common gap fillers and of real clouds."""
 
 OPENING = f"""# Tables
 
@@ -14,14 +19,17 @@ OPENING = f"""# Tables
 [Results](results.md) says what the figures show, and [Experiments](experiments.md) how to rerun
 them.
 
-Figures are PSNR in dB, as [sweeps score it](sweeps.md#scores), with seed 0. A cell with
-`{EMPTY}` has not been run. `fast`, `best` and `paper` are PLTD's presets. Published figures are the
-papers' own, and the PLTD paper's are with DINOv3.
+Figures are PSNR (peak signal-to-noise ratio) in dB, as [sweeps score it](sweeps.md#scores), with
+seed 0. A case is an image and a mask: "toy at 2 %" has 2 % of its entries observed, at random
+unless a pattern is named. A job is one method on one case. `fast`, `best` and `paper` are PLTD's
+presets, and the backbone is the pretrained network that gives PLTD its features.
 
-Some rows are of revision 1 of the presets, which had no kriging and no
-[short fit](model.md#the-presets): those of `fast` at 8 % or more with seeds 1 and 2, on NAIP, on
-MRI, and in the studies of detection, parts and optimizers; and those under stripes, text and holes,
-except `best` on striped Peppers and the tables of the common gap fillers and of real clouds.
+Published figures are the papers' own, and the PLTD paper's are with DINOv3. Beside ours stands the
+published figure of the same method, or else that of the paper's own method. Each section ends with
+what was not run and the command that runs it, in which `DATA` is
+[your folder of images](experiments.md#the-data).
+
+{REVISION_1}
 
 ![Mean PSNR by sampling rate](images/by_rate.png)"""
 
