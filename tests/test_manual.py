@@ -1,71 +1,46 @@
 """The manual's commands and code run as printed: on small files, a tiny backbone and few steps."""
 
+import importlib
+import inspect
 import re
+import runpy
 import shlex
 import subprocess
 import sys
 from pathlib import Path
 
-import nibabel
-import numpy as np
 import pytest
-import rasterio
-import tifffile
-import xarray
 from PIL import Image
 
+import pltd_jax
 from experiments.series_picture import farmland
-from pltd_jax import draw_mask
+from pltd_jax.cli import COMMANDS
 
 pytestmark = pytest.mark.usefixtures("warm_exports")
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "WORKSPACE.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.M | re.S)
-# These install, set the environment, or need outside data, other machines or a quiet quarter hour.
-NOT_RUN = re.compile(r"^(make|pip|export) |DATA|dask |--scheduler|--coordinator|experiments\.speed")
+BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.M | re.S)
+MAKE_SAMPLES = "python -m examples.samples"
+# The papers' data, which the benchmarks need too, and the other programs that are run on it.
+NEEDS_DATA = re.compile(r"\bDATA\b|experiments\.speed|^pip install ")
 
 
-@pytest.fixture(scope="module")
-def files(photo, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("manual")
-    observed = draw_mask("stripes", photo.shape, 0.8)
-    for name in ("photo", "original", "a", "b"):
-        Image.fromarray(photo).save(folder / f"{name}.png")
-    Image.fromarray(~observed[..., 0]).save(folder / "scratches.png")
-    scene = np.where(observed, photo, np.nan).astype(np.float32)
-    tifffile.imwrite(folder / "scene.tif", scene, photometric="rgb")
-    seven = np.dstack([scene, scene, scene[..., 0]])
-    tifffile.imwrite(folder / "landsat.tif", seven, photometric="minisblack", planarconfig="contig")
-    (folder / "scans").mkdir()
-    for name in ("one", "two"):
-        nibabel.save(nibabel.Nifti1Image(photo, np.eye(4)), folder / f"scans/{name}.nii.gz")
-    np.save(folder / "sampled.npy", observed)
-    write_cloudy_series(folder)
-    return folder
+def text_of(name):
+    return (ROOT / name).read_text("utf-8")
 
 
-def write_cloudy_series(folder):
-    """The same three dates as a folder of GeoTIFFs and as NetCDF."""
-    dates = np.array(["2021-03-14", "2021-03-19", "2021-04-08"], "datetime64[D]")
-    truth, clear = (part[..., :3].T for part in farmland(24))
-    bands = np.where(clear[:, None], 10_000 * truth, 9000).astype(np.uint16)
-    scl = np.where(clear, 4, 9).astype(np.uint16)
-    layers = {"reflectance": (("time", "band", "y", "x"), bands), "scl": (("time", "y", "x"), scl)}
-    xarray.Dataset(layers, {"time": dates}).to_netcdf(folder / "cube.nc")
-    place = {"crs": "EPSG:32631", "transform": rasterio.Affine(10, 0, 500, 0, -10, 900)}
-    (folder / "stack").mkdir()
-    for date, image in zip(dates, np.concatenate([bands, scl[:, None]], axis=1), strict=True):
-        path = folder / f"stack/{date}.tif"
-        with rasterio.open(path, "w", "GTiff", 24, 24, 4, dtype="uint16", **place) as file:
-            file.write(image)
+def flags_of(command):
+    flags = importlib.import_module(f"pltd_jax.cli.{command}").FLAGS
+    return {f"no{name}" if default is True else name for _, name, default, _ in flags}
 
 
 @pytest.fixture
-def small(files, photo, backbone, monkeypatch, lighten):
-    monkeypatch.chdir(files)
-    monkeypatch.syspath_prepend(files)
+def small(photo, backbone, tmp_path, monkeypatch, lighten):
+    """An empty folder stands for the clone."""
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("skimage.data.astronaut", lambda: photo.repeat(2, 0).repeat(2, 1))
+    monkeypatch.setattr("experiments.series_picture.farmland", lambda side: farmland(24))
     lighten(backbone=backbone, steps=3, patch_rounds=0)
     for name, value in {"NEIGHBOURS": 32, "BATCH": 2, "STEPS": 2}.items():
         monkeypatch.setattr(f"pltd_jax.methods.kriging.local.{name}", value)
@@ -74,35 +49,99 @@ def small(files, photo, backbone, monkeypatch, lighten):
 def words_of(command):
     """As a shell would pass them on."""
     for word in shlex.split(command, comments=True):
-        yield from map(str, Path().glob(word)) if "*" in word else [word]
+        yield from sorted(map(str, Path().glob(word))) or [word] if "*" in word else [word]
+
+
+@pytest.fixture
+def shell(small, pltd, monkeypatch):
+    """Runs one line, in this process so that it is kept small."""
+
+    def run(command):
+        match list(words_of(command)):
+            case ["pltd" | ".venv/bin/pltd", *arguments]:
+                done = pltd(*arguments)
+                assert done.returncode == 0, f"{command}\n{done.stderr}"
+            case ["python", "-m", "examples.samples" as module]:
+                runpy.run_module(module, run_name="__main__")
+            case ["cd", folder]:
+                monkeypatch.chdir(folder)
+                monkeypatch.syspath_prepend(Path.cwd())
+            case ["make", target]:
+                dry = ["make", "-n", "--no-print-directory", "--old-file=.venv/installed", target]
+                lines = subprocess.check_output(dry, cwd=ROOT, text=True).splitlines()
+                if target != "test":  # which is running
+                    for line in lines:
+                        run(line)
+            case ["export", *_]:
+                subprocess.run(["sh", "-ec", command], check=True)
+            case words:
+                assert words in ([], ["source", ".venv/bin/activate"]), f"cannot run: {command}"
+
+    return run
+
+
+def check_flags(command):
+    """Of a command that cannot run here."""
+    if called := re.match(r"pltd (\w+) ", command):
+        assert set(re.findall(r" --(\w+)", command)) <= {"flagfile", *flags_of(called[1])}
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda p: p.name
+    "page", [page for page in PAGES if BLOCK.search(text_of(page))], ids=lambda page: page.name
 )
-def test_a_pages_commands_and_code_run(page, small, pltd):
+def test_a_pages_commands_and_code_run(page, shell):
+    if MAKE_SAMPLES not in text_of(page):  # a page of the reference starts where the README ends
+        shell(MAKE_SAMPLES)
+        shell("cd runs/samples")
     names = {}
-    for language, text in BLOCK.findall(page.read_text("utf-8")):
+    for language, text in BLOCK.findall(text_of(page)):
+        assert language in ("sh", "python", "text"), f"say what this block is:\n{text}"
         if named := re.match(r"# (\w+\.py)\n", text):
             Path(named[1]).write_text(text)
         elif language == "python":
             exec(compile(text, page.name, "exec"), names)
-        else:
+        elif language == "sh":
             for command in text.replace("\\\n", " ").splitlines():
-                if not NOT_RUN.search(command):
-                    program, *arguments = words_of(command)
-                    assert program == "pltd"
-                    done = pltd(*arguments)
-                    assert done.returncode == 0, f"{command}\n{done.stderr}"
+                cannot_run = text.startswith("# Needs ") or NEEDS_DATA.search(command)
+                (check_flags if cannot_run else shell)(command)
 
 
-def test_the_feature_stage_runs_alone_as_printed(files, backbone):
-    [command] = re.findall(
-        r"`python (-m feature_export .*)`", (ROOT / "docs/backbones.md").read_text()
-    )
-    (files / "guide.png").write_bytes((files / "a.png").read_bytes())
+def test_the_feature_stage_runs_alone_as_printed(photo, backbone, tmp_path):
+    [command] = re.findall(r"`python (-m feature_export .*)`", text_of("docs/backbones.md"))
     arguments = command.replace("dinov2-small", backbone).split()
-    assert subprocess.run([sys.executable, *arguments], cwd=files).returncode == 0
+    Image.fromarray(photo).save(tmp_path / arguments[2])
+    assert subprocess.run([sys.executable, *arguments], cwd=tmp_path).returncode == 0
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_reference_lists_a_commands_flags_and_no_others(command, pltd):
+    sections = dict(
+        re.findall(r"^## ([^\n]*)(.*?)(?=^## |\Z)", text_of("docs/commands.md"), re.M | re.S)
+    )
+    borrowed = ["pltd restore", "pltd sweep"] if command == "export" else []
+    text = "".join(sections[title] for title in ("Every command", f"pltd {command}", *borrowed))
+    listed = re.findall(r"`--(\w+)", "".join(re.findall(r"^\|[^|]*", text, re.M)))
+    offered = re.findall(r"^  --(\w+)", pltd(command, "--help").stdout, re.M)
+    assert {name.replace("noprogress", "progress") for name in listed} == {"help", *offered}
+
+
+@pytest.mark.parametrize(
+    ("module", "page"), [("pltd_jax", "python.md"), ("pltd_jax.core", "core.md")]
+)
+def test_the_reference_names_every_export(module, page):
+    for name in importlib.import_module(module).__all__:
+        assert re.search(rf"`{name}[`(]", text_of(f"docs/{page}")), name
+
+
+@pytest.mark.parametrize("name", sorted({*pltd_jax.__all__} - {"core", "InputError"}))
+def test_the_reference_names_every_argument_and_field(name):
+    code = " ".join(re.findall(r"`(.*?)`", BLOCK.sub("", text_of("docs/python.md"))))
+    arguments = inspect.signature(getattr(pltd_jax, name)).parameters
+    assert not set(arguments) - set(re.findall(r"\w+", code))
+
+
+def test_the_readme_leads_to_every_page():
+    assert not [page.name for page in PAGES[1:] if f"{page.name})" not in text_of("README.md")]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
