@@ -1,30 +1,41 @@
 """Deep tensor representation (Zhou, Zhao, Wang, Luo, Wang, Bai and Yan, arXiv 2407.05267)."""
 
 from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Annotated, Any, Literal, Self
 
 import flax.linen as nn
+import jax.numpy as jnp
 import numpy as np
 import pydantic
 
 from pltd_jax.core import Problem
+from pltd_jax.core.low_rank import FACTORS
 from pltd_jax.data.observation import Observation
 from pltd_jax.data.shapes import Cube
-from pltd_jax.methods.config import Count
+from pltd_jax.errors import require
+from pltd_jax.methods.config import Count, Settings
 from pltd_jax.methods.descending import Descending
+from pltd_jax.methods.neural.densenet import DenseNet
+from pltd_jax.methods.neural.hlrtf import Slices
 from pltd_jax.methods.neural.layers import Layer
 from pltd_jax.methods.neural.unet import UNet
-from pltd_jax.ops.convolution import Convolution
+from pltd_jax.methods.neural.unet3d import UNet3d
+from pltd_jax.methods.neural.vnet import VNet
+from pltd_jax.ops.convolution import Convolution, Maps
 from pltd_jax.ops.tensors import Tensor
+
+ONE_LEVEL = ("nmf", "densenet")
+SLICE_MAKERS = ("nmf", "unet3d")  # these give a slice for each latent channel, and not each band
 
 
 @dataclass(frozen=True, kw_only=True)
 class Dtr(Descending):
-    levels: Annotated[int, pydantic.Field(gt=0, le=8)] = 2  # the U-Net's resolutions
-    width: Count = 64  # of its first level
+    generator: Literal["unet", "nmf", "vnet", "densenet", "unet3d"] = "unet"  # Table III
+    levels: Annotated[int, pydantic.Field(gt=0, le=8)] = 2  # the generator's resolutions
+    width: Count = 64  # of a U-Net's first level; the other generators scale with it
     layers: Annotated[int, pydantic.Field(ge=0, le=100)] = 2  # of the per-pixel transform
-    latent_channels: Count  # of the noise
-    sigmoid: bool = True  # after the U-Net; the paper does not say
+    latent_channels: Count  # of the noise; for `nmf`, the slices
+    sigmoid: bool = True  # after the generator; the paper does not say
 
     @classmethod
     def configure(cls, observation: Observation, preset: str) -> Self:
@@ -35,17 +46,67 @@ class Dtr(Descending):
             latent_channels=observation.shape[2],
         )
 
-    def extra(self, observation: Observation, seed: int) -> Cube:
+    def changed(self, settings: Settings) -> Self:
+        """Another generator brings its own defaults. A setting that it would ignore is refused."""
+        generator = self.parse("generator", settings.get("generator", self.generator))
+        if generator != self.generator:
+            levels = 1 if generator in ONE_LEVEL else Dtr.levels
+            settings = {"levels": levels, "sigmoid": generator != "nmf", **settings}
+        config = super().changed(settings)
+        require(
+            generator not in ONE_LEVEL or config.levels == 1,
+            f"generator '{generator}' would ignore levels={config.levels}; "
+            "leave that out, or run this generator on its own.",
+        )
+        return config
+
+    def check(self, observation: Observation) -> None:
+        super().check(observation)
+        bands = observation.shape[2]
+        require(
+            self.layers or self.generator not in SLICE_MAKERS or self.latent_channels == bands,
+            f"generator '{self.generator}' with layers=0 needs latent_channels={bands}.",
+        )
+
+    def as_json(self) -> dict[str, Any]:
+        """The U-Net goes unnamed, as in the stored results that must match it."""
+        values = super().as_json()
+        if self.generator == "unet":
+            del values["generator"]
+        return values
+
+    def resolved(self) -> dict[str, Any]:
+        return super().resolved() | {"generator": self.generator}
+
+    def extra(self, observation: Observation, seed: int) -> Cube | None:
+        if self.generator == "nmf":
+            return None
         cell = 2 ** (self.levels - 1)
         canvas = [size + -size % cell for size in observation.shape[:2]]
-        shape = (*canvas, self.latent_channels)
+        shape = (*canvas, self._noise_channels())
         return np.random.default_rng(seed).random(shape, np.float32) / 10
 
     def network(self, platform: str) -> nn.Module:
         return DtrNetwork(self, Convolution(platform, 2, self.mixed_precision))
 
     def floats_per_pixel(self, bands: int) -> int:
-        return 50 * self.width + 10 * (bands + self.latent_channels)
+        channels = self._noise_channels()
+        per_width = {"unet": 50, "nmf": 0, "vnet": 50, "densenet": 250, "unet3d": 110 * channels}
+        return per_width[self.generator] * self.width + 10 * (bands + channels)
+
+    def floats_for_ranks(self, observation: Observation) -> int:
+        if self.generator != "nmf":
+            return 0
+        height, width, _ = observation.shape
+        return 6 * self.latent_channels * self.rank(width) * (height + width)
+
+    def rank(self, columns: int) -> int:
+        """Of a slice of `nmf`. At the default width it is HLRTF's, a fifth of the columns."""
+        return max(1, columns * self.width // (5 * Dtr.width))
+
+    def _noise_channels(self) -> int:
+        cell = 2 ** (self.levels - 1) if self.generator == "unet3d" else 1
+        return self.latent_channels + -self.latent_channels % cell
 
 
 class DtrNetwork(nn.Module):
@@ -58,9 +119,29 @@ class DtrNetwork(nn.Module):
     def __call__(self, problem: Problem) -> Tensor:
         config, convolve = self.config, self.convolve
         height, width, bands = problem.values.shape
-        image = UNet(convolve, config.levels, config.width)(problem.extra)[:height, :width]
-        image = Layer(convolve, bands, biased=True)(image)
+        image = self._generated(problem)[:height, :width]
+        if config.generator not in SLICE_MAKERS:
+            image = Layer(convolve, bands, biased=True)(image)
         image = nn.sigmoid(image) if config.sigmoid else image
         for index in range(config.layers):
             image = Layer(convolve, bands)(nn.leaky_relu(image) if index else image)
         return image
+
+    @nn.nowrap
+    def _generated(self, problem: Problem) -> Maps:
+        config, convolve, noise = self.config, self.convolve, problem.extra
+        half = max(1, config.width // 2)
+        match config.generator:
+            case "unet":
+                return UNet(convolve, config.levels, config.width)(noise)
+            case "vnet":
+                return VNet(convolve, config.levels, half)(noise)
+            case "densenet":
+                return DenseNet(convolve, half)(noise)
+            case "unet3d":
+                slices = UNet3d(convolve, config.levels, config.width)(noise)
+                return slices[..., : config.latent_channels]
+            case "nmf":
+                height, width, _ = problem.values.shape
+                factors = Slices(config.latent_channels, config.rank(width), name=FACTORS)
+                return jnp.moveaxis(factors(height, width), 0, 2)

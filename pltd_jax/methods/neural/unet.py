@@ -3,7 +3,7 @@
 import flax.linen as nn
 import jax.numpy as jnp
 
-from pltd_jax.methods.neural.layers import Layer
+from pltd_jax.methods.neural.layers import Layer, normalised
 from pltd_jax.ops.convolution import Convolution, Maps
 from pltd_jax.ops.initializers import by_fan_in
 
@@ -21,13 +21,12 @@ class UNet(nn.Module):
     def __call__(self, image: Maps) -> Maps:
         skips: list[Maps] = []
         for level in range(self.levels):
-            image = _pooled(image) if level else image
+            image = pooled(image) if level else image
             for _ in range(2):
                 image = Layer(self.convolve, min(WIDEST, self.width << level), 3, biased=True)(
                     image
                 )
-                # Batch normalisation, of a batch that is one image.
-                image = nn.relu(nn.InstanceNorm(epsilon=1e-5)(image[None])[0])
+                image = nn.relu(normalised(image))
             skips.append(image)
         for skip in reversed(skips[:-1]):
             width = skip.shape[2]
@@ -58,6 +57,6 @@ class Doubling(nn.Module):
         return doubled + self.param("bias", draw, (self.outputs,))
 
 
-def _pooled(image: Maps) -> Maps:
+def pooled(image: Maps) -> Maps:
     height, width, channels = image.shape
     return image.reshape(height // 2, 2, width // 2, 2, channels).max(axis=(1, 3))
