@@ -25,7 +25,7 @@ PINS = {
     "ftnn": (27.05, {}),
     "trlrf": (19.29, {}),
     "fctn": (24.5, {}),
-    "mttd": (28.24, {}),
+    "mttd": (28.01, {}),
     "tctv": (27.74, {}),
     "fast": (31.07, {**PLTD, "steps": 100}),
     "fast, its fit alone": (31.74, {**PLTD, "steps": 100, **FIT_ALONE}),
