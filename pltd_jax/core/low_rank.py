@@ -30,6 +30,7 @@ class LowRank(nn.Module):
     rank: int | None
     terms: int
     smoothness: float | None
+    mixing_bound: float | None = None
 
     @nn.compact
     def __call__(self) -> Factored:
@@ -62,6 +63,8 @@ class LowRank(nn.Module):
         return factor.reshape(size, count, rank).swapaxes(0, 1)
 
     def _mixing(self, maps: int, initializer: nn.initializers.Initializer) -> Array:
+        if self.mixing_bound is not None:
+            initializer = symmetric_uniform(self.mixing_bound)
         return self.param("mixing", initializer, (maps, self.shape[2]))
 
 

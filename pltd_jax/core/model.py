@@ -59,6 +59,7 @@ class PLTD(nn.Module):
     band_floor: float = 3e-5
     mixed_precision: bool = False  # bfloat16 operands in the hidden layers
     platform: str | None = None  # whose form of convolution to use; None: JAX's default backend
+    mixing_bound: float | None = None  # of the first values of L's vectors of channels
 
     @nn.compact
     def __call__(self, problem: Problem) -> Tensor:
@@ -88,7 +89,7 @@ class PLTD(nn.Module):
                 tokens *= self.token_deviation * jax.lax.rsqrt(tokens.var() + 1e-20)
             image += convolve_tokens(tokens, kernel, (height, width), convolve)
         if self.low_rank:
-            form = self.low_rank, self.rank, self.terms, self.smoothness
+            form = self.low_rank, self.rank, self.terms, self.smoothness, self.mixing_bound
             latent = LowRank((height, width, channels), *form, name=FACTORS)()
             image += convolve_low_rank(latent, kernel, convolve)
         for kernel, bias in later:

@@ -60,6 +60,7 @@ class Method(FinishSettings):
     presets: ClassVar[tuple[str, ...]] = ("paper",)
     # Raise it with any change to what a preset computes. It keeps old and new results apart.
     revision: ClassVar[int] = 1
+    first_patches: ClassVar[bool] = False  # match them as the presets of a release did
 
     @classmethod
     def configure(cls, observation: Observation, preset: str) -> Self:

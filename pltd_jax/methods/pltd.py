@@ -35,6 +35,7 @@ class Pltd(FeatureSettings, Descending):
     edge_floor: Positive = 1e-4
     band_weight: Weight | None = None
     band_floor: Positive = 1e-5
+    mixing_bound: Positive | None = None
 
     @classmethod
     def configure(cls, observation: Observation, preset: str) -> "Pltd":
@@ -43,6 +44,16 @@ class Pltd(FeatureSettings, Descending):
     @classmethod
     def as_released(cls) -> type["Pltd"]:
         return FirstPltd
+
+    def as_json(self) -> dict[str, Any]:
+        """An unset bound goes unnamed, as in the stored results that must match it."""
+        values = super().as_json()
+        if self.mixing_bound is None:
+            del values["mixing_bound"]
+        return values
+
+    def resolved(self) -> dict[str, Any]:
+        return super().resolved() | {"mixing_bound": self.mixing_bound}
 
     def features(self) -> FeatureSettings | None:
         return None if self.latent == "low_rank" else self
@@ -81,10 +92,12 @@ class FirstPltd(Pltd):
     """The presets of revision 1, with which the work that a release began is finished."""
 
     revision = 1
+    first_patches = True
 
     @classmethod
     def configure(cls, observation: Observation, preset: str) -> "FirstPltd":
-        config = paper(observation) if preset == "paper" else long_fit(observation)
+        first = {"data_term": "half_sum", "token_deviation": None, "mixing_bound": None}
+        config = paper(observation).changed(first) if preset == "paper" else long_fit(observation)
         return cls(**vars(config))
 
 
@@ -94,9 +107,12 @@ def paper(observation: Observation) -> Pltd:
         steps=4500 if observation.shape[2] > 4 else 1500,
         learning_rate=8e-4,
         weight_decay=1e-8,
-        data_term="half_sum",
+        data_term="per_entry",  # against a sum, so small a decay would do nothing
         backbone="dinov3-vits16",
         guide_bands=rgb_bands(band_count(observation.data.shape)),
+        # The size of DINOv3's own tokens. DINOv2's are seven times that, and the fit overfits.
+        token_deviation=0.35,
+        mixing_bound=0.05,  # as the other factors start: one over the root of their length
         widths=(192, 96),
     )
 
@@ -109,12 +125,16 @@ def fast(observation: Observation, thorough: bool = False) -> Pltd:
         scouted=observation.times is not None,
         least_gain=1.0 if 0 < share_missing(observation) < FEW_GAPS else Pltd.least_gain,
     )
-    sparse = observation.observed.mean() < 0.08
-    if thorough or config.checked or sparse or observation.shape[2] > 4:
+    if config.checked:
         return config
-    # With few bands and enough samples, rounds of patches gain as much as more steps, and sooner.
+    if observation.shape[2] > 4:
+        return replace(config, patch_rounds=3)
+    config = replace(config, stride=8, fill_residual=False, fill_share=min(0.15, config.fill_share))
+    if thorough:
+        return config
+    # With few bands, rounds of patches gain as much as more steps, and sooner.
     short = {"transform": "conv_first", "terms": 8, "steps": 120, "learning_rate": 0.015}
-    return config.changed({**short, "fill_residual": False, "patch_rounds": 4})
+    return config.changed({**short, "patch_rounds": 5})
 
 
 def long_fit(observation: Observation) -> Pltd:

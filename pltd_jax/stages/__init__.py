@@ -39,7 +39,7 @@ def recipe_for(config: Method, pilot: bool = False) -> Recipe:
         on_top = OnTop(recipe, config.least_gain, config.tuned, scout)
         recipe = {"kriging": Krige(errors, pilot), "on top": on_top}
     least_gain = None if config.tuned else config.least_gain
-    recipe["patches"] = Patches(config.patch_rounds, least_gain=least_gain)
+    recipe["patches"] = Patches(config.patch_rounds, (), least_gain, config.first_patches)
     chooses = config.tuned or config.checked
     if not (chooses or errors):
         return recipe

@@ -3,13 +3,14 @@
 import functools
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from feature_export.cache import digest
 from pltd_jax.data.shapes import Cube
 from pltd_jax.stages.judge import Judge, blend
-from pltd_jax.stages.patches.refining import Evidence, Patching, refined
-from pltd_jax.stages.patches.sizes import patchings_for, usual_patching
+from pltd_jax.stages.patches.refining import Evidence, refined
+from pltd_jax.stages.patches.sizes import patchings_for, style_for, usual_patching
+from pltd_jax.stages.patches.styles import FIRST_STYLE, Patching
 from pltd_jax.stages.task import Stage, Task, Work
 
 Round = dict[Patching, float]  # the weight of each kind of pass
@@ -25,13 +26,14 @@ class Patches(Stage):
     count: int  # of rounds; if tuned, at most
     rounds: tuple[Round, ...] = ()  # as a trial found them
     least_gain: float | None = None  # if given, a trial tries one kind, and a round must gain so
+    as_released: bool = False
 
     def apply(self, task: Task) -> Cube:
         estimate = task.estimate
         for shift in range(self.count):
-            [estimate] = _passes(task, estimate, [usual_patching(task.observation)], shift)
+            [estimate] = self._passes(task, estimate, [usual_patching(task.observation)], shift)
         for shift, weights in enumerate(self.rounds):
-            passes = _passes(task, estimate, weights, shift)
+            passes = self._passes(task, estimate, weights, shift)
             estimate = blend(estimate, passes, list(weights.values()))
         return estimate
 
@@ -46,7 +48,7 @@ class Patches(Stage):
         ):
             estimate, started = trial.estimate, trial.seconds
             with trial.timed():
-                passes = _passes(trial, estimate, kinds, len(rounds))
+                passes = self._passes(trial, estimate, kinds, len(rounds))
             weights = judge.weights(estimate, passes, 1 / len(kinds))
             better = blend(estimate, passes, weights)
             if not any(weights) or judge.lead(estimate, better) > 2:
@@ -64,13 +66,17 @@ class Patches(Stage):
             for each in rounds
         ]
         yield from ()
-        return Patches(0, tuple(rounds))
+        return replace(self, count=0, rounds=tuple(rounds))
 
-
-def _passes(task: Task, estimate: Cube, kinds: Iterable[Patching], shift: int) -> list[Cube]:
-    seen = task.observation
-    evidence = Evidence(seen.values, seen.observed, (task.whole or task).noise)
-    passes = [functools.partial(refined, estimate, evidence, kind, shift) for kind in kinds]
-    if estimate is task.after.get("kriging"):  # a scout may have been here
-        return [task.once(("patches", digest(estimate), each.args[2:]), each) for each in passes]
-    return [each() for each in passes]
+    def _passes(
+        self, task: Task, estimate: Cube, kinds: Iterable[Patching], shift: int
+    ) -> list[Cube]:
+        seen, whole = task.observation, task.whole or task
+        evidence = Evidence(seen.values, seen.observed, whole.noise)
+        style = FIRST_STYLE if self.as_released else style_for(whole.observation)
+        passes = [
+            functools.partial(refined, estimate, evidence, kind, shift, style) for kind in kinds
+        ]
+        if estimate is task.after.get("kriging"):  # a scout may have been here
+            return [task.once((digest(estimate), each.args[2:]), each) for each in passes]
+        return [each() for each in passes]

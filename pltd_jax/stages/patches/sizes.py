@@ -6,7 +6,8 @@ import numpy as np
 
 from pltd_jax.data.gap_shapes import company
 from pltd_jax.data.observation import Observation
-from pltd_jax.stages.patches.refining import Patching, bands_per_pass
+from pltd_jax.stages.patches.refining import bands_per_pass
+from pltd_jax.stages.patches.styles import SPECTRAL_STYLE, Patching, Style
 
 LONGEST_SIDE = 16
 
@@ -19,6 +20,10 @@ def patchings_for(observation: Observation) -> list[Patching]:
 
 def usual_patching(observation: Observation) -> Patching:
     return Patching(_side(observation, 1), turned=False)
+
+
+def style_for(observation: Observation) -> Style:
+    return Style() if observation.shape[2] <= 3 else SPECTRAL_STYLE
 
 
 def _side(observation: Observation, factor: float) -> int:

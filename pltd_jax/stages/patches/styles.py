@@ -1,0 +1,24 @@
+"""What a pass over the patches can vary."""
+
+from typing import NamedTuple
+
+
+class Patching(NamedTuple):
+    side: int  # pixels
+    turned: bool  # whether all eight rotations and reflections of a patch count as neighbours
+
+
+class Style(NamedTuple):
+    scales: tuple[float, ...] = (1, 0.7, 0.5)  # of the copies of the image that are searched
+    handicap: float = 1.2  # what distances to the smaller copies are multiplied by
+    poses: int = 4  # unless it is turned: as it is, half a turn, and both diagonal reflections
+    bins: int | None = 512  # None: the very nearest neighbours, which takes longer
+    # What the neighbours lack is modelled as a smooth field, with this share of their variance.
+    slack: float = 0.15
+    nugget: float = 0.06  # of the slack
+    least_taper: float = 6  # pixels
+
+
+# Many bands say more of a gap than other patches do, and their samples deserve more trust.
+SPECTRAL_STYLE = Style(handicap=2, slack=0.1, nugget=0.005)
+FIRST_STYLE = Style(scales=(1,), poses=1, bins=None, slack=0.05, nugget=0.005, least_taper=5)
