@@ -52,4 +52,4 @@ def measure(setup: Setup) -> Iterator[Row]:
 
 
 if __name__ == "__main__":
-    run(measure, images="landsat.tif,peppers.png,house.png")
+    run(measure, images="landsat.tif,butterfly.png,airplane.png,peppers.png,house.png")

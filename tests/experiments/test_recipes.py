@@ -10,7 +10,16 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from experiments import convergence, detection, gap_fillers, optimizer_study, parts, real_gaps
+from experiments import (
+    backbones,
+    convergence,
+    detection,
+    gap_fillers,
+    optimizer_study,
+    paper_study,
+    parts,
+    real_gaps,
+)
 from experiments.harness import Setup
 from experiments.tables import rows as committed
 from experiments.tables.rows import EXPERIMENTS, variant
@@ -46,7 +55,8 @@ def test_a_flag_file_runs_and_covers_its_committed_rows(recipe, setup, pltd, pho
     flags = ["sweep", f"--flagfile={recipe}", f"--backbones={setup.backbone}"]
     assert f"--flagfile=experiments/{recipe.name}" in recipe.read_text().splitlines()[1]
     cases = committed.cases_of(recipe.stem)
-    assert {committed.case(row) for row in committed.measured(recipe.stem)} <= set(cases)
+    for image, *damage in map(committed.case, committed.measured(recipe.stem)):
+        assert (image.partition("_")[0], *damage) in cases  # a crop goes by its scene
 
     for name in {image for image, _, _ in cases}:
         np.save(tmp_path / f"{name}.npy", photo)
@@ -69,6 +79,21 @@ def test_each_change_of_a_part_is_a_job_of_its_own(setup):
     rows = list(parts.measure(setup))
     assert len({row["job"] for row in rows}) == sum(map(len, parts.CHANGES.values()))
     assert {row["status"] for row in rows} == {"ok"}
+
+
+def test_each_backbone_meets_both_controls_on_the_same_cases(setup):
+    rows = list(backbones.measure(setup, others=()))
+    assert [row["change"] for row in rows[::3]] == ["no tokens", "random tokens", setup.backbone]
+    assert len({committed.case(row) for row in rows}) == 3
+    assert len({row["fit_psnr"] for row in rows}) == 9
+    assert {picture.shape for picture in backbones.photographs().values()} == {(256, 256, 3)}
+
+
+def test_each_choice_left_open_changes_the_papers_fit(setup, monkeypatch):
+    monkeypatch.setattr(paper_study, "WIDTHS", "4")
+    rows = list(paper_study.measure(setup))
+    assert {row["image"] for row in rows} == {"tiny_16x16x3"}
+    assert len({row["psnr"] for row in rows}) == len(paper_study.CHANGES)
 
 
 def test_convergence_follows_both_latents(setup):
@@ -168,4 +193,5 @@ def test_an_object_is_found_by_its_label_and_its_place():
 def test_every_script_is_among_those_run_here():
     recipes = {path.stem for path in EXPERIMENTS.glob("*.py") if "def measure" in path.read_text()}
     tested = convergence, detection, gap_fillers, optimizer_study, parts, real_gaps
+    tested += backbones, paper_study
     assert recipes == {Path(module.__file__).stem for module in tested}

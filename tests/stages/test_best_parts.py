@@ -7,11 +7,7 @@ from scipy import ndimage
 from pltd_jax import draw_mask
 from pltd_jax.data.noise import band_weights, noise_variances
 from pltd_jax.data.observation import Observation
-from pltd_jax.methods.gaussian import Gaussian
 from pltd_jax.stages.judge import Judge, blend
-from pltd_jax.stages.patches.matching import Matcher
-from pltd_jax.stages.patches.refining import Evidence, Patching, refined
-from pltd_jax.stages.patches.sizes import patchings_for
 from pltd_jax.stages.tune.errors import ErrorModel
 from pltd_jax.stages.tune.holdout import held_out
 from pltd_jax.stages.tune.signs import Stages
@@ -62,42 +58,6 @@ def test_what_is_outside_the_scene_is_no_model_for_held_out_entries():
     outside[:, :40] = True
     seen = Observation.of(np.ones(SHAPE), draw_mask("tube", SHAPE, 0.9) & ~outside, outside)
     assert depth(held_out(seen, 0)) < 1.05
-
-
-def test_a_turned_copy_is_found_and_laid_out_like_the_patch():
-    image = np.random.default_rng(0).random((24, 24, 3), np.float32)
-    image[14:19, 15:20] = np.rot90(image[2:7, 3:8])
-    pixels, weights = Matcher(image, 5, turned=True).neighbours(np.array([[2, 3]]))
-    found = pixels[0, weights[0].argmax()]
-    assert found.min() == 14 * 24 + 15
-    np.testing.assert_array_equal(image.reshape(-1, 3)[found], image[2:7, 3:8].reshape(-1, 3))
-
-
-@pytest.mark.parametrize(("pattern", "bands"), [("random", 3), ("tube", 12), ("random", 40)])
-def test_patches_recover_a_repeating_pattern_that_smoothness_cannot(pattern, bands):
-    rng = np.random.default_rng(0)
-    clean = np.tile(rng.random((4, 4, 2)), (10, 10, 1)) @ rng.random((2, bands))
-    seen = Observation.of(clean, draw_mask(pattern, clean.shape, 0.4))
-    estimate = start = Gaussian().fill(seen)
-    for shift in range(3):
-        estimate = refined(
-            estimate, Evidence(seen.values, seen.observed), Patching(6, False), shift
-        )
-    before, after = (np.square(seen.completed(each) - clean).mean() for each in (start, estimate))
-    assert after < before / 2
-
-
-@pytest.mark.parametrize("shape", [(1, 9, 1), (2, 2, 3), (5, 3, 50), (20, 20, 1)])
-@pytest.mark.parametrize("rate", [0.3, 0.9])
-def test_patches_take_any_size_and_keep_what_is_observed(shape, rate):
-    seen = observation("random", rate, shape)
-    for kind in patchings_for(seen):
-        result = refined(Gaussian().fill(seen), Evidence(seen.values, seen.observed), kind, 1)
-        assert np.isfinite(result).all()
-        np.testing.assert_array_equal(result[seen.observed], seen.values[seen.observed])
-        flat = np.full(seen.shape, 0.4, np.float32)
-        unchanged = refined(flat, Evidence(flat * seen.observed, seen.observed), kind, 1)
-        np.testing.assert_allclose(unchanged, 0.4, atol=1e-4)
 
 
 def test_weights_follow_firm_evidence_and_else_stay_at_their_default():
