@@ -35,6 +35,7 @@ def measure(setup: Setup, others: Sequence[str] = LARGER) -> Iterator[Row]:
     images = setup.arrays() or photographs()
     variants = {name: (setup.backbone, settings) for name, settings in CONTROLS.items()}
     variants |= {name: (name, {}) for name in (setup.backbone, *others)}
+    variants[f"{setup.backbone}, stride 8"] = setup.backbone, {"stride": [8]}
     for change, (backbone, settings) in variants.items():
         for pattern, rates in DAMAGE.items():
             rows = setup.sweep(

@@ -129,12 +129,12 @@ def fast(observation: Observation, thorough: bool = False) -> Pltd:
         return config
     if observation.shape[2] > 4:
         return replace(config, patch_rounds=3)
-    config = replace(config, stride=8, fill_residual=False, fill_share=min(0.15, config.fill_share))
+    config = replace(config, fill_residual=False, fill_share=min(0.15, config.fill_share))
     if thorough:
         return config
     # With few bands, rounds of patches gain as much as more steps, and sooner.
     short = {"transform": "conv_first", "terms": 8, "steps": 120, "learning_rate": 0.015}
-    return config.changed({**short, "patch_rounds": 5})
+    return config.changed({**short, "patch_rounds": 6})
 
 
 def long_fit(observation: Observation) -> Pltd:

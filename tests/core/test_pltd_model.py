@@ -103,7 +103,8 @@ def test_the_paper_preset_adds_nothing(bands, steps, guide):
         8e-4,
         1e-8,
     )
-    additions = "smoothness edge_weight band_weight clip centred token_deviation fill_residual"
+    additions = "smoothness edge_weight band_weight clip centred fill_residual"
+    assert (config.token_deviation, config.mixing_bound) == (0.35, 0.05)  # left open by the paper
     assert not any(getattr(config, name) for name in additions.split())
 
 

@@ -1,6 +1,7 @@
 """Every recipe, at a tiny size."""
 
 import csv
+import dataclasses
 import re
 import subprocess
 import sys
@@ -81,18 +82,25 @@ def test_each_change_of_a_part_is_a_job_of_its_own(setup):
     assert {row["status"] for row in rows} == {"ok"}
 
 
-def test_each_backbone_meets_both_controls_on_the_same_cases(setup):
-    rows = list(backbones.measure(setup, others=()))
-    assert [row["change"] for row in rows[::3]] == ["no tokens", "random tokens", setup.backbone]
+@pytest.fixture
+def with_two_tokens(setup, photo, tmp_path):
+    """A lone token is zero once it is centred."""
+    np.save(tmp_path / "tiny.npy", photo[:16, :32])
+    return dataclasses.replace(setup, images=[tmp_path / "tiny.npy"])
+
+
+def test_each_backbone_meets_both_controls_on_the_same_cases(with_two_tokens):
+    rows = list(backbones.measure(setup := with_two_tokens, others=()))
+    assert [row["change"] for row in rows[:9:3]] == ["no tokens", "random tokens", setup.backbone]
     assert len({committed.case(row) for row in rows}) == 3
-    assert len({row["fit_psnr"] for row in rows}) == 9
+    assert len({row["fit_psnr"] for row in rows}) == 12
     assert {picture.shape for picture in backbones.photographs().values()} == {(256, 256, 3)}
 
 
-def test_each_choice_left_open_changes_the_papers_fit(setup, monkeypatch):
+def test_each_choice_left_open_changes_the_papers_fit(with_two_tokens, monkeypatch):
     monkeypatch.setattr(paper_study, "WIDTHS", "4")
-    rows = list(paper_study.measure(setup))
-    assert {row["image"] for row in rows} == {"tiny_16x16x3"}
+    rows = list(paper_study.measure(with_two_tokens))
+    assert {row["image"] for row in rows} == {"tiny_16x32x3"}
     assert len({row["psnr"] for row in rows}) == len(paper_study.CHANGES)
 
 

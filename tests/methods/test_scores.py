@@ -27,12 +27,12 @@ PINS = {
     "fctn": (24.5, {}),
     "mttd": (28.01, {}),
     "tctv": (27.74, {}),
-    "fast": (31.07, {**PLTD, "steps": 100}),
+    "fast": (32.24, {**PLTD, "steps": 100}),
     "fast, its fit alone": (31.74, {**PLTD, "steps": 100, **FIT_ALONE}),
     "fast, without patches": (31.83, {**PLTD, "steps": 100, "patch_rounds": 0}),
     "fast, in stripes": (21.28, {**PLTD, "steps": 100, "mask": ("stripes", 0.5)}),
     "best": (31.71, {**PLTD, "preset": "best", "steps": 100}),
-    "paper": (21.73, {**PLTD, "preset": "paper", "steps": 100, "widths": "24x12"}),
+    "paper": (21.14, {**PLTD, "preset": "paper", "steps": 100, "widths": "24x12"}),
 }
 
 

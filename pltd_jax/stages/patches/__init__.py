@@ -17,6 +17,7 @@ Round = dict[Patching, float]  # the weight of each kind of pass
 
 # The first rounds nearly always gain, though few held-out entries may fail to show it.
 USUAL_ROUNDS = 3
+START_SHARE = 0.1  # after many rounds, for the detail that they have smoothed away
 LEAST_GAIN = 0.01  # in held-out error, for a round to be followed by more than the usual
 LEAST_WEIGHT = 0.15  # of a kind of pass that is tried again
 
@@ -29,9 +30,7 @@ class Patches(Stage):
     as_released: bool = False
 
     def apply(self, task: Task) -> Cube:
-        estimate = task.estimate
-        for shift in range(self.count):
-            [estimate] = self._passes(task, estimate, [usual_patching(task.observation)], shift)
+        estimate = self._unweighted(task)
         for shift, weights in enumerate(self.rounds):
             passes = self._passes(task, estimate, weights, shift)
             estimate = blend(estimate, passes, list(weights.values()))
@@ -67,6 +66,16 @@ class Patches(Stage):
         ]
         yield from ()
         return replace(self, count=0, rounds=tuple(rounds))
+
+    def _unweighted(self, task: Task) -> Cube:
+        """Rounds beyond the usual ones err differently rather than less, so they are averaged."""
+        estimate = pooled = task.estimate
+        for shift in range(self.count):
+            [estimate] = self._passes(task, estimate, [usual_patching(task.observation)], shift)
+            pooled = pooled + (estimate - pooled) / max(1, shift + 1 - USUAL_ROUNDS)
+        if self.as_released or self.count <= USUAL_ROUNDS:
+            return estimate
+        return blend(pooled, [task.estimate], [START_SHARE])
 
     def _passes(
         self, task: Task, estimate: Cube, kinds: Iterable[Patching], shift: int

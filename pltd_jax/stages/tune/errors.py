@@ -13,6 +13,8 @@ from pltd_jax.stages.tune.signs import FLOOR, KRIGING_SLOPES, Stages, signs_of
 RIDGE, RIDGE_AN_ENTRY = 10.0, 0.05
 DEEPER = 2  # how far the logarithm of kriging's variance is trusted beyond what was held out
 ENOUGH_ENTRIES = 200_000
+# A few large errors widen every interval. Those that cover more are narrowed, but only so far.
+MOST_COVERED, LEAST_LEVEL = 0.93, 0.7
 
 
 class ErrorModel(NamedTuple):
@@ -45,7 +47,8 @@ class ErrorModel(NamedTuple):
         shape = np.exp(signs @ slopes)
         level = errors.sum() / shape.sum()
         if trial.spread is None:
-            return cls(np.log(level), slopes, lowest, highest)
+            widest = np.quantile(errors / shape, MOST_COVERED) / NINETY_PERCENT**2
+            return cls(np.log(np.clip(widest, LEAST_LEVEL * level, level)), slopes, lowest, highest)
         # One odd area can sway the total, but not a quantile.
         level = np.sqrt(level * np.quantile(errors / shape, 0.9) / NINETY_PERCENT**2)
         return cls(np.log(level), slopes, lowest, highest, np.log(np.quantile(errors, 0.98)))
