@@ -85,7 +85,7 @@ def test_each_change_of_a_part_is_a_job_of_its_own(setup):
 @pytest.fixture
 def with_two_tokens(setup, photo, tmp_path):
     """A lone token is zero once it is centred."""
-    np.save(tmp_path / "tiny.npy", photo[:16, :32])
+    np.save(tmp_path / "tiny.npy", photo[:16, :32] / 255)
     return dataclasses.replace(setup, images=[tmp_path / "tiny.npy"])
 
 
