@@ -110,7 +110,7 @@ def paper(observation: Observation) -> Pltd:
         data_term="per_entry",  # against a sum, so small a decay would do nothing
         backbone="dinov3-vits16",
         guide_bands=rgb_bands(band_count(observation.data.shape)),
-        # The size of DINOv3's own tokens. DINOv2's are seven times that, and the fit overfits.
+        # A guess at the size of DINOv3's tokens. With DINOv2's, seven times that, it overfits.
         token_deviation=0.35,
         mixing_bound=0.05,  # as the other factors start: one over the root of their length
         widths=(192, 96),

@@ -1,4 +1,4 @@
-"""A sweep's work folder. WORKSPACE.md describes the format."""
+"""A sweep's work folder. docs/contributing.md describes the format."""
 
 import json
 import shutil

@@ -10,6 +10,8 @@ from pltd_jax.methods.linear import Linear
 from pltd_jax.methods.neural.s2ntnn import coarse_fill
 from pltd_jax.methods.neural.unet import Doubling
 from pltd_jax.ops.convolution import Convolution
+from pltd_jax.run.jobs import Variant, plan_job
+from pltd_jax.run.released import released_config
 
 
 @pytest.mark.parametrize(
@@ -80,3 +82,14 @@ def test_the_start_of_s2ntnn_uses_neighbouring_bands():
     seen = Observation.of(cube, draw_mask("random", cube.shape, 0.7))
     across, alone = (seen.completed(fill(seen)) for fill in (coarse_fill, Linear().fill))
     assert score(cube, across).psnr > score(cube, alone).psnr + 2
+
+
+def test_a_released_folder_is_finished_with_the_first_settings_of_s2ntnn():
+    seen = Observation.of(smooth_cube(6, 8, 3), draw_mask("random", (6, 8, 3), 0.5))
+    first, present = (
+        released_config(plan_job(seen, lambda: seen, Variant("s2ntnn", "paper", {}, old), 0))
+        for old in (True, False)
+    )
+    names = "steps", "learning_rate", "schedule", "beta2", "nuclear_weight"
+    assert [first[name] for name in names] == [7000, 1e-3, "constant", 0.999, 2e-7]
+    assert present is None

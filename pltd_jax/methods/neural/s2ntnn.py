@@ -27,19 +27,27 @@ MIRRORED = 20  # entries added at each end of a plane, so that its hull covers i
 
 @dataclass(frozen=True, kw_only=True)
 class S2ntnn(Descending):
+    revision = 2
+
     expand: Count  # transformed slices per band
     nuclear_weight: Weight
 
     @classmethod
     def configure(cls, observation: Observation, preset: str) -> Self:
-        """The authors expand twice, and advise more for few bands: here, to 60 slices or more."""
+        """The authors' model. With their optimizer's settings it falls short of its papers."""
         return cls(
-            steps=7000,
-            learning_rate=1e-3,
+            steps=3000,
+            learning_rate=3e-3,
+            schedule="trapezoid",
+            beta2=0.9,
             data_term="per_entry",
-            expand=max(2, math.ceil(60 / observation.shape[2])),
-            nuclear_weight=2e-7,
+            expand=_expansion(observation),
+            nuclear_weight=2e-6,
         )
+
+    @classmethod
+    def as_released(cls) -> type["S2ntnn"]:
+        return FirstS2ntnn
 
     def extra(self, observation: Observation, seed: int) -> Cube:
         return coarse_fill(observation)
@@ -49,6 +57,22 @@ class S2ntnn(Descending):
 
     def floats_per_pixel(self, bands: int) -> int:
         return (10 * self.expand + 10) * bands
+
+
+class FirstS2ntnn(S2ntnn):
+    """With the settings of the authors' demonstration."""
+
+    revision = 1
+
+    @classmethod
+    def configure(cls, observation: Observation, preset: str) -> Self:
+        return cls(
+            steps=7000,
+            learning_rate=1e-3,
+            data_term="per_entry",
+            expand=_expansion(observation),
+            nuclear_weight=2e-7,
+        )
 
 
 class S2ntnnNetwork(nn.Module):
@@ -95,3 +119,8 @@ def coarse_fill(observation: Observation) -> Cube:
     by_row = np.stack(list(map(filled, values, observed)))
     by_column = np.stack(list(map(filled, values.swapaxes(0, 1), observed.swapaxes(0, 1))), axis=1)
     return (by_row + by_column) / 2
+
+
+def _expansion(observation: Observation) -> int:
+    """The authors expand twice, and advise more for few bands: here, to 60 slices or more."""
+    return max(2, math.ceil(60 / observation.shape[2]))
