@@ -85,7 +85,7 @@ def test_the_start_of_s2ntnn_uses_neighbouring_bands():
 
 
 def test_a_released_folder_is_finished_with_the_first_settings_of_s2ntnn():
-    seen = Observation.of(smooth_cube(6, 8, 3), draw_mask("random", (6, 8, 3), 0.5))
+    seen = Observation.of(smooth_cube(6, 8, 5), draw_mask("random", (6, 8, 5), 0.5))
     first, present = (
         released_config(plan_job(seen, lambda: seen, Variant("s2ntnn", "paper", {}, old), 0))
         for old in (True, False)

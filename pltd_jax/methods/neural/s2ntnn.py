@@ -34,15 +34,22 @@ class S2ntnn(Descending):
 
     @classmethod
     def configure(cls, observation: Observation, preset: str) -> Self:
-        """The authors' model. With their optimizer's settings it falls short of its papers."""
+        """On cubes, the authors' own settings fall short of the published scores."""
+        config = cls.as_demonstrated(observation)
+        if observation.shape[2] <= 4:
+            return config
+        adam = {"learning_rate": 3e-3, "schedule": "trapezoid", "beta2": 0.9}
+        return config.changed({**adam, "steps": 3000, "nuclear_weight": 2e-6})
+
+    @classmethod
+    def as_demonstrated(cls, observation: Observation) -> Self:
+        """The authors expand twice, and advise more for few bands: here, to 60 slices or more."""
         return cls(
-            steps=3000,
-            learning_rate=3e-3,
-            schedule="trapezoid",
-            beta2=0.9,
+            steps=7000,
+            learning_rate=1e-3,
             data_term="per_entry",
-            expand=_expansion(observation),
-            nuclear_weight=2e-6,
+            expand=max(2, math.ceil(60 / observation.shape[2])),
+            nuclear_weight=2e-7,
         )
 
     @classmethod
@@ -60,19 +67,11 @@ class S2ntnn(Descending):
 
 
 class FirstS2ntnn(S2ntnn):
-    """With the settings of the authors' demonstration."""
-
     revision = 1
 
     @classmethod
     def configure(cls, observation: Observation, preset: str) -> Self:
-        return cls(
-            steps=7000,
-            learning_rate=1e-3,
-            data_term="per_entry",
-            expand=_expansion(observation),
-            nuclear_weight=2e-7,
-        )
+        return cls.as_demonstrated(observation)
 
 
 class S2ntnnNetwork(nn.Module):
@@ -119,8 +118,3 @@ def coarse_fill(observation: Observation) -> Cube:
     by_row = np.stack(list(map(filled, values, observed)))
     by_column = np.stack(list(map(filled, values.swapaxes(0, 1), observed.swapaxes(0, 1))), axis=1)
     return (by_row + by_column) / 2
-
-
-def _expansion(observation: Observation) -> int:
-    """The authors expand twice, and advise more for few bands: here, to 60 slices or more."""
-    return max(2, math.ceil(60 / observation.shape[2]))
