@@ -3,7 +3,7 @@
     python -m experiments.backbones [--images=A.png,B.png]
 
 The images are by default the middles of four of scikit-image's photographs, none of which served to
-choose how the features are made. About 10 minutes on two CPU cores.
+choose how the features are made. About 15 minutes on two CPU cores.
 """
 
 from collections.abc import Iterator, Sequence
