@@ -166,6 +166,18 @@ def lighten(monkeypatch):
     return install
 
 
+@pytest.fixture(scope="module")
+def near_patches():
+    """A search of a tenth of the patches, for modules that test what lies round that stage."""
+    from pltd_jax.stages.patches.styles import Style
+
+    near = Style(neighbours=48, region=24, scales=(1,), poses=1)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("pltd_jax.stages.patches.style_for", lambda observation: near)
+        patch.setattr("pltd_jax.stages.patches.refining.ENTRY_STEP", 48)  # fewer programs
+        yield
+
+
 @pytest.fixture
 def no_reports(monkeypatch):
     monkeypatch.setattr("pltd_jax.sweep.report.write_report", lambda folder: None)

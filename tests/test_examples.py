@@ -16,7 +16,7 @@ def test_many_problems(backbone, warm_exports, lighten):
 
 
 def test_own_optimizer(tmp_path, monkeypatch, lighten):
-    lighten(widths=(8,))
+    lighten(widths=(8,), patch_rounds=0)
     monkeypatch.chdir(tmp_path)
     first, second, idle = runpy.run_path(f"{EXAMPLES}/own_optimizer.py", run_name="mine")["rows"]
     assert {first["optimizer"], second["optimizer"]} == {"adam", "mine:signed"}

@@ -16,7 +16,7 @@ import pltd_jax
 from experiments.series_picture import farmland
 from pltd_jax.cli import COMMANDS
 
-pytestmark = pytest.mark.usefixtures("warm_exports")
+pytestmark = pytest.mark.usefixtures("warm_exports", "near_patches")
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "WORKSPACE.md", *sorted((ROOT / "docs").glob("*.md"))]

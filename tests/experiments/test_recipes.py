@@ -28,7 +28,7 @@ from pltd_jax import score
 from pltd_jax.methods.optimizers import OPTIMIZERS
 from pltd_jax.sweep.folder import WorkFolder
 
-pytestmark = pytest.mark.usefixtures("warm_exports")
+pytestmark = pytest.mark.usefixtures("warm_exports", "near_patches")
 
 FLAG_FILES = sorted(EXPERIMENTS.glob("*.flags"))
 
@@ -86,7 +86,7 @@ def test_each_change_of_a_part_is_a_job_of_its_own(setup):
 def with_two_tokens(setup, photo, tmp_path):
     """A lone token is zero once it is centred."""
     np.save(tmp_path / "tiny.npy", photo[:16, :32] / 255)
-    return dataclasses.replace(setup, images=[tmp_path / "tiny.npy"])
+    return dataclasses.replace(setup, images=[tmp_path / "tiny.npy"], workdir=tmp_path / "work")
 
 
 def test_each_backbone_meets_both_controls_on_the_same_cases(with_two_tokens):

@@ -17,6 +17,8 @@ from pltd_jax.stages.tune.holdout import held_out
 from pltd_jax.stages.workspace import Workspace
 from pltd_jax.sweep.folder import WorkFolder
 
+pytestmark = pytest.mark.usefixtures("near_patches")
+
 FULL = {"steps": 40, "settings": {"latent": "low_rank"}}
 # For the tests of what is done with a result
 LIGHT = {"latent": "low_rank", "widths": "2", "rank": 2, "band_weight": None, "patch_rounds": 1}

@@ -11,8 +11,7 @@ from jaxtyping import Array, Float, Int
 
 from pltd_jax.stages.patches.styles import Patching, Style
 
-NEIGHBOURS = 128
-REGION, SMALLER_REGION = 64, 48  # sides in pixels: searched in the image, and in a smaller copy
+SMALLER_REGION = 48  # the side in pixels that is searched in a smaller copy
 DESCRIPTOR = 24  # the principal components of a patch that are compared
 BRIGHTNESS = 0.7  # how much a patch's mean counts beside its pattern
 SHARPENING = 0.15  # of the smaller copies
@@ -76,7 +75,7 @@ class Matcher:
         posed, others = posed - centre, others - centre
         distances = jnp.square(posed).sum(axis=2, keepdims=True) - 2 * posed @ others.T
         distances = (distances + jnp.where(real, jnp.square(others).sum(axis=1), jnp.inf)) * factors
-        distances, nearest = _least(distances.reshape(len(own), -1), self._style.bins)
+        distances, nearest = _least(distances.reshape(len(own), -1), self._style)
 
         pose, place = nearest // len(places), places[nearest % len(places)]
         usual = distances.mean(axis=1, keepdims=True, where=jnp.isfinite(distances))
@@ -99,7 +98,8 @@ class Matcher:
     def _region(self, level: int, middle: Float[Array, " 2"]) -> tuple[Array, ...]:
         """Its patches' descriptors, first pixels, whether they exist, and their distance factor."""
         (height, width), scale = self._shape, self._style.scales[level]
-        sides = [min(SMALLER_REGION if level else REGION, int(scale * n)) for n in self._shape]
+        region = SMALLER_REGION if level else self._style.region
+        sides = [min(region, int(scale * n)) for n in self._shape]
         last = jnp.maximum(self._counts[level] - np.array(sides), 0)
         top, left = jnp.clip((middle * scale).astype(int) - np.array(sides) // 2, 0, last)
         rows, columns = top + jnp.arange(sides[0])[:, None], left + jnp.arange(sides[1])
@@ -114,12 +114,12 @@ class Matcher:
 
 
 def _least(
-    distances: Float[Array, "patches candidates"], bins: int | None
+    distances: Float[Array, "patches candidates"], style: Style
 ) -> tuple[Float[Array, "patches neighbours"], Int[Array, "patches neighbours"]]:
     """With `bins`, the candidates are dealt into so many, and only each one's least competes."""
-    bins = bins or distances.shape[1]
+    bins = style.bins or distances.shape[1]
     padded = jnp.pad(distances, ((0, 0), (0, -distances.shape[1] % bins)), constant_values=jnp.inf)
     dealt = padded.reshape(len(padded), -1, bins)
-    negated, chosen = jax.lax.top_k(-dealt.min(axis=1), NEIGHBOURS)
+    negated, chosen = jax.lax.top_k(-dealt.min(axis=1), style.neighbours)
     turn = jnp.take_along_axis(dealt, chosen[:, None], axis=2).argmin(axis=1)
     return jnp.maximum(-negated, 0), jnp.minimum(turn * bins + chosen, distances.shape[1] - 1)

@@ -9,6 +9,8 @@ class Patching(NamedTuple):
 
 
 class Style(NamedTuple):
+    neighbours: int = 128
+    region: int = 64  # the side in pixels that is searched for them
     scales: tuple[float, ...] = (1, 0.7, 0.5)  # of the copies of the image that are searched
     handicap: float = 1.2  # what distances to the smaller copies are multiplied by
     poses: int = 4  # unless it is turned: as it is, half a turn, and both diagonal reflections
