@@ -36,8 +36,10 @@ def pytest_configure(config):
             JAX_COMPILATION_CACHE_DIR=folder,
             JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0.1",
             JAX_COMPILATION_CACHE_MAX_SIZE=str(2**32),  # with a limit, entries are written locked
+            JAX_TRACEBACK_IN_LOCATIONS_LIMIT="0",  # pytest's deep stacks slow each lowering
             XLA_FLAGS=" ".join(QUICK_TO_COMPILE),
             OPENBLAS_NUM_THREADS="1",  # each worker has one core
+            NPROC="1",  # the same for XLA
         )
 
 

@@ -42,7 +42,7 @@ def test_a_copy_of_twice_the_size_is_found_in_the_halved_image():
 @pytest.mark.parametrize(("pattern", "bands"), [("random", 3), ("tube", 12), ("random", 40)])
 def test_patches_recover_a_repeating_pattern_that_smoothness_cannot(pattern, bands):
     rng = np.random.default_rng(0)
-    clean = np.tile(rng.random((4, 4, 2)), (10, 10, 1)) @ rng.random((2, bands))
+    clean = np.tile(rng.random((4, 4, 2)), (8, 8, 1)) @ rng.random((2, bands))
     seen = Observation.of(clean, draw_mask(pattern, clean.shape, 0.4))
     estimate = start = Gaussian().fill(seen)
     for shift in range(3):
