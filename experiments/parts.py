@@ -23,7 +23,7 @@ CHANGES: dict[str, dict[str, dict[str, object]]] = {
         "no band prior": {"band_weight": 0},
         "no finishing fills": {"fill_residual": False, "fill_share": 0},
         "Adam for Muon": {"optimizer": "adam"},
-        NO_FIT: {"patch_rounds": 2},
+        NO_FIT: {"patch_rounds": 6},
     },
     "best": {"none": {}, **FEATURES, "no patches": {"patch_rounds": 0}, NO_FIT: {}},
 }
