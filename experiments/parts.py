@@ -2,8 +2,8 @@
 
     python -m experiments.parts --data_dir=DATA
 
-About 20 minutes on two CPU cores. Expect the features and the patches to add 0.4 to 0.8 dB each,
-the fit and the features together 1.5 dB, and the other parts 0.2 dB at most.
+About 20 minutes on two CPU cores. Expect the patches to add 1.6 dB, the features 0.9, Muon 0.6, and
+each other part under 0.1.
 """
 
 from collections.abc import Iterator

@@ -8,10 +8,10 @@ from experiments.tables.rows import EXPERIMENTS
 from experiments.tables.studies import STUDIES
 
 REVISION_1 = """\
-Some rows are of revision 1 of the presets, which had no kriging and no
-[short fit](model.md#the-presets): those of `fast` at 8 % or more with seeds 1 and 2, on NAIP, on
-MRI, and in the studies of detection, parts and optimizers; and those under stripes, text and holes,
-except `best` on striped Peppers and the tables of the common gap fillers and of real clouds."""
+Some rows are of revision 1 of the presets, which had no kriging, no
+[short fit](model.md#the-presets) and a narrower search for patches: those of `fast` and `best` on
+cubes and video, in the studies of detection and optimizers, and in that of `best`'s error except
+under stripes."""
 
 OPENING = f"""# Tables
 

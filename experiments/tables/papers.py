@@ -258,7 +258,8 @@ COMPARISONS = (
     Ablation(
         "transforms",
         "Transforms (PLTD, Table V)",
-        f"The transform is the network that turns the latent tensor into the image. {OWN}",
+        f"The transform is the network that turns the latent tensor into the image. {OWN} The "
+        "published figures are of the whole cube, so those of a crop do not compare with them.",
         swept=["transform", "widths"],
     ),
     Ablation(
