@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 from unittest import mock
 
@@ -66,19 +67,27 @@ def command(
 
 
 def warm_batch(image: Cube, masks: list[CubeMask], cache_dir: str) -> tuple[float, float]:
-    """The seconds of all the jobs, and of their compiled steps. A first run warms the caches."""
+    """The seconds of all the jobs, and of their compiled steps and passes over the patches."""
+    import jax
+
     from pltd_jax.run.loop import BatchedRun
+    from pltd_jax.stages.patches import conditioning
 
     keep_freed_memory()
-    images, compiled, advance = [image] * len(masks), [], BatchedRun.advance
-    restore_many(images, masks, steps=1, settings={"patch_rounds": 0}, cache_dir=cache_dir)
+    images, compiled = [image] * len(masks), []
+    restore_many(images, masks, steps=1, settings={"patch_rounds": 1}, cache_dir=cache_dir)
 
-    def timed(run: BatchedRun) -> float:
-        started, loss = time.perf_counter(), advance(run)
-        compiled.append(time.perf_counter() - started)
-        return loss
+    def timing(owner: object, name: str) -> AbstractContextManager[object]:
+        function = getattr(owner, name)
 
-    with mock.patch.object(BatchedRun, "advance", timed):
+        def timed(*arguments: object) -> object:
+            started, result = time.perf_counter(), jax.block_until_ready(function(*arguments))
+            compiled.append(time.perf_counter() - started)
+            return result
+
+        return mock.patch.object(owner, name, timed)
+
+    with timing(BatchedRun, "advance"), timing(conditioning, "conditioned"):
         total = median_seconds(lambda: restore_many(images, masks, cache_dir=cache_dir), 1)
     return total, sum(compiled)
 
