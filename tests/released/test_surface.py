@@ -122,7 +122,7 @@ def test_every_optimizer_pattern_and_preset_is_swept_by_its_name(pltd, tmp_path)
     assert "\n150 jobs, 150 to fit" in done.stdout
 
 
-def test_a_program_that_gives_every_argument(tmp_path, near_patches):
+def test_a_program_that_gives_every_argument(tmp_path):
     observed = pltd_jax.draw_mask(pattern="tube", shape=CLEAN.shape, rate=0.5, seed=1)
     mine = pltd_jax.Optimizer("mine", optax.adam, 0.01, True, True, False)
     common = {

@@ -33,7 +33,7 @@ def ids(**axes):
     return [job.key for job in Plan(Grid(**CASES, **axes)).jobs]
 
 
-def test_the_idle_optimizer_loses_by_the_fits_own_score(tmp_path, near_patches):
+def test_the_idle_optimizer_loses_by_the_fits_own_score(tmp_path):
     axes = {"optimizers": [optax.set_to_zero(), "adam"], "settings": {"latent": ["low_rank"]}}
     adam, idle = run_sweep(Grid(**CASES, **axes, steps=100), tmp_path)
     assert idle["fit_psnr"] < adam["fit_psnr"] - 4
