@@ -75,6 +75,7 @@ def warm_batch(image: Cube, masks: list[CubeMask], cache_dir: str) -> tuple[floa
 
     keep_freed_memory()
     images, compiled = [image] * len(masks), []
+    # A first run warms the caches.
     restore_many(images, masks, steps=1, settings={"patch_rounds": 1}, cache_dir=cache_dir)
 
     def timing(owner: object, name: str) -> AbstractContextManager[object]:
