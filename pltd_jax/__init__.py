@@ -7,9 +7,9 @@ from pltd_jax.api import observed_from_qa, restore, restore_file, restore_many, 
 from pltd_jax.data.metrics import score
 from pltd_jax.data.patterns import draw_mask
 from pltd_jax.errors import InputError
-from pltd_jax.io.scenes.delivery import Written
 from pltd_jax.labelled import restore_xarray
 from pltd_jax.methods.optimizers import Optimizer
+from pltd_jax.restoring.delivery import Written
 from pltd_jax.run.cluster import Cluster
 from pltd_jax.run.jobs import Result
 from pltd_jax.sweep.grid import Grid

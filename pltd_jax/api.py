@@ -14,16 +14,17 @@ from feature_export.cache import Tokens
 from pltd_jax.data.quality import Quality, listed
 from pltd_jax.data.shapes import Image, whole
 from pltd_jax.errors import InputError, require, require_known
-from pltd_jax.io.scenes.arrays import scene_of
-from pltd_jax.io.scenes.axes import AxisOrder, doubt_about
-from pltd_jax.io.scenes.claims import claimed
-from pltd_jax.io.scenes.delivery import CHECKPOINT_SECONDS, Delivery, Written, fitted
-from pltd_jax.io.scenes.files import outputs_for
-from pltd_jax.io.scenes.options import File, Options, path_of
-from pltd_jax.io.scenes.pilot import observation_of
-from pltd_jax.io.scenes.repair import Choices, Repair
-from pltd_jax.io.scenes.running import Runner
-from pltd_jax.io.scenes.store import TileStore
+from pltd_jax.io.claims import claimed
+from pltd_jax.io.inputs.arrays import scene_of
+from pltd_jax.io.inputs.axes import AxisOrder, doubt_about
+from pltd_jax.io.inputs.options import File, path_of
+from pltd_jax.io.outputs import outputs_for
+from pltd_jax.restoring.delivery import CHECKPOINT_SECONDS, Delivery, Written, fitted
+from pltd_jax.restoring.options import Options
+from pltd_jax.restoring.pilot import observation_of
+from pltd_jax.restoring.repair import Choices, Repair
+from pltd_jax.restoring.running import Runner
+from pltd_jax.restoring.store import TileStore
 from pltd_jax.run.jobs import Result, Variant
 from pltd_jax.run.remote import connected
 from pltd_jax.stages.features import Features

@@ -14,7 +14,7 @@ from feature_export import __main__ as child
 from feature_export import atomic, client
 from feature_export.cache import FeatureCache, Request
 from pltd_jax import Grid, run_sweep
-from pltd_jax.io.scenes.store import RestoredTile, TileStore
+from pltd_jax.restoring.store import RestoredTile, TileStore
 from pltd_jax.run.checkpoints import Checkpoints
 from pltd_jax.sweep import table
 from pltd_jax.sweep.folder import WorkFolder

@@ -12,8 +12,8 @@ import pytest
 from pltd_jax import InputError, restore, restore_many
 from pltd_jax.data.gaps import mask_for
 from pltd_jax.data.times import days_of
-from pltd_jax.io.scenes.arrays import scene_of
-from pltd_jax.io.scenes.axes import doubt_about
+from pltd_jax.io.inputs.arrays import scene_of
+from pltd_jax.io.inputs.axes import doubt_about
 
 SERIES = np.random.default_rng(0).random((6, 7, 2, 4))
 CLEAR = np.random.default_rng(1).random((6, 7, 4)) < 0.8
@@ -98,7 +98,7 @@ def test_any_order_of_axes_gives_the_same_values(bands, time):
 
 
 def test_standard_errors_go_back_in_the_given_order(monkeypatch):
-    monkeypatch.setattr("pltd_jax.io.scenes.repair.Repair.error_mosaic", lambda _: SERIES[:, :, 1])
+    monkeypatch.setattr("pltd_jax.restoring.repair.Repair.error_mosaic", lambda _: SERIES[:, :, 1])
     whole = np.moveaxis(SERIES[:, :, 0], 2, 0)  # nothing to fit
     errors = restore(whole, time_axis=0, method="linear", uncertainty=True).uncertainty
     np.testing.assert_array_equal(errors, np.moveaxis(SERIES[:, :, 1], 2, 0))

@@ -21,10 +21,10 @@ from experiments.speed.markdown import heading, row
 from experiments.speed.measure import Timing, command, steps_of, warm_batch
 from experiments.speed.workload import paper_flops, photograph
 from pltd_jax import draw_mask, score
+from pltd_jax.data.scene import Scene
 from pltd_jax.data.shapes import whole
 from pltd_jax.io import formats
-from pltd_jax.io.scenes.scene import Scene
-from pltd_jax.io.scenes.tiles import tiles_with_gaps
+from pltd_jax.restoring.tiles import tiles_with_gaps
 
 PARTS = flags.DEFINE_list(
     "parts", "scenes,photographs", "Also steps, commands, presets, scaling and many_jobs."

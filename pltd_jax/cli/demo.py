@@ -18,8 +18,8 @@ from pltd_jax.cli.shared_flags import INTEGER, STRING, Flag
 from pltd_jax.data.metrics import score
 from pltd_jax.data.patterns import draw_mask
 from pltd_jax.errors import InputError
+from pltd_jax.io.outputs import check_destination
 from pltd_jax.io.preview import encode_png, side_by_side
-from pltd_jax.io.scenes.files import check_destination
 from pltd_jax.run.jobs import Variant
 
 FLAGS: list[Flag] = [

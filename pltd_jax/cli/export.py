@@ -11,13 +11,13 @@ from absl import flags
 
 from pltd_jax.cli import restore, sweep
 from pltd_jax.errors import InputError, require
-from pltd_jax.io.scenes.files import grouped
-from pltd_jax.io.scenes.opening import open_scene
-from pltd_jax.io.scenes.repair import Repair
-from pltd_jax.io.scenes.store import TileStore
+from pltd_jax.io.inputs.opening import open_scene
+from pltd_jax.io.outputs import grouped
+from pltd_jax.restoring.repair import Repair
+from pltd_jax.restoring.store import TileStore
 from pltd_jax.run.execute import export_features
 from pltd_jax.stages.workspace import Workspace
-from pltd_jax.sweep.plan import Plan
+from pltd_jax.sweep.plan import SweepPlan
 
 FLAGS = [*restore.FLAGS, *(flag for flag in sweep.FLAGS if flag not in restore.FLAGS)]
 
@@ -35,7 +35,7 @@ def run(values: flags.FlagValues, inputs: list[Path]) -> int:
         repairs = (Repair(scene, options.choices, TileStore()) for scene in scenes)
         jobs = [job for repair in repairs for job in repair.jobs_with_features()]
     else:
-        jobs = list(Plan(sweep.grid_from(values)).jobs)
+        jobs = list(SweepPlan(sweep.grid_from(values)).jobs)
     with Workspace(values.cache_dir) as workspace:
         exported = export_features(jobs, workspace, to_fit=False)
     print(f"exported {exported} missing token grids to {workspace.cache.root}")

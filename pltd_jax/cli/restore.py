@@ -28,12 +28,13 @@ from pltd_jax.cli.shared_flags import (
 from pltd_jax.data.gaps import nodata_from
 from pltd_jax.data.quality import PRODUCTS, USUAL_CLASSES
 from pltd_jax.errors import InputError
-from pltd_jax.io.scenes.claims import allow_claims, claimed
-from pltd_jax.io.scenes.delivery import CHECKPOINT_SECONDS, Delivery, Written, fitted
-from pltd_jax.io.scenes.files import grouped, outputs_for
-from pltd_jax.io.scenes.options import COLLARS, NEVER_OBSERVED, Options
+from pltd_jax.io.claims import allow_claims, claimed
+from pltd_jax.io.inputs.options import COLLARS, NEVER_OBSERVED
+from pltd_jax.io.outputs import grouped, outputs_for
 from pltd_jax.methods import METHODS, PRESETS
 from pltd_jax.methods.optimizers import OPTIMIZERS
+from pltd_jax.restoring.delivery import CHECKPOINT_SECONDS, Delivery, Written, fitted
+from pltd_jax.restoring.options import Options
 from pltd_jax.run.remote import connected
 
 _METHODS = "\n".join(f"{name}: {advice}" for name, (_, advice) in METHODS.items())

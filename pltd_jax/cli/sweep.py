@@ -30,7 +30,7 @@ from pltd_jax.run.cluster import Cluster
 from pltd_jax.run.execute import batches_of
 from pltd_jax.sweep.folder import WorkFolder
 from pltd_jax.sweep.grid import Grid
-from pltd_jax.sweep.plan import Plan, changes_of
+from pltd_jax.sweep.plan import SweepPlan, changes_of
 from pltd_jax.sweep.resuming import pending_jobs
 from pltd_jax.sweep.runner import run_sweep
 
@@ -62,7 +62,7 @@ def run(values: flags.FlagValues, paths: list[Path]) -> int:
     if values.dry_run:
         shared_flags.refuse_stray(paths)
         as_released = bool(values.workdir) and WorkFolder(values.workdir).begun_in_format_1()
-        _list_batches(Plan(grid_from(values), as_released), cluster, values)
+        _list_batches(SweepPlan(grid_from(values), as_released), cluster, values)
         return 0
     # Joined first, since a user's module may start JAX, and so that the others hear of bad flags.
     with cluster.together(counted=False):
@@ -115,7 +115,7 @@ def grid_from(values: flags.FlagValues) -> Grid:
     )
 
 
-def _list_batches(plan: Plan, cluster: Cluster, values: flags.FlagValues) -> None:
+def _list_batches(plan: SweepPlan, cluster: Cluster, values: flags.FlagValues) -> None:
     folder = WorkFolder(values.workdir or "unnamed-sweep")
     pending = pending_jobs(plan, folder, FeatureCache(values.cache_dir), cluster)
     batches = list(batches_of(pending, Checkpoints(folder.checkpoints), values.batch_size))

@@ -34,7 +34,7 @@ class Observation:
     noisy: bool = False  # the known entries are to be estimated too
     times: tuple[float, ...] | None = None  # days, for the last axis
     reference: "Observation | None" = None  # other images of the place, as the bands of one
-    wild: Int[np.ndarray, " few"] | tuple[()] = ()  # flat indices of values that were set aside
+    outliers: Int[np.ndarray, " few"] | tuple[()] = ()  # flat indices of values that were set aside
 
     @classmethod
     def of(cls, data: Image, known: ImageMask, *args: Any, **kwargs: Any) -> "Observation":
@@ -84,9 +84,9 @@ class Observation:
 
     @property
     def set_aside(self) -> CubeMask:
-        """The gaps that were wild values."""
+        """The gaps that were outliers."""
         marks = np.zeros(self.known.size, bool)
-        marks[list(self.wild)] = True
+        marks[list(self.outliers)] = True
         return self._live(marks.reshape(self.known.shape))
 
     @cached_property

@@ -21,17 +21,17 @@ from dask.delayed import delayed
 
 from pltd_jax import api
 from pltd_jax.io.formats.data_array import LabelledImage
-from pltd_jax.io.scenes.repair import Choices, Repair
-from pltd_jax.io.scenes.store import RestoredTile, TileStore
-from pltd_jax.io.scenes.tiles import largest_side
 from pltd_jax.labelled import DIVERGED
 from pltd_jax.labelled.windows import Area, ChunkedScene, part_of
+from pltd_jax.restoring.repair import Choices, Repair
+from pltd_jax.restoring.store import RestoredTile, TileStore
+from pltd_jax.restoring.tiles import largest_side
 from pltd_jax.run.parcels import parcel_of, perform
 
 Tiles = dict[str, RestoredTile]  # by their jobs' keys
 
 
-class Plan(NamedTuple):
+class PlannedScene(NamedTuple):
     image: LabelledImage
     repair: Repair  # its jobs have the pilot's lesson
     overflows: bool
@@ -88,7 +88,7 @@ def restore_lazily(
     )
 
 
-def _plan(source: ChunkedScene, choices: Choices, cache_dir: str | Path | None) -> Plan:
+def _plan(source: ChunkedScene, choices: Choices, cache_dir: str | Path | None) -> PlannedScene:
     source.check_values()
     repair = Repair(source.scene, choices, TileStore())
     for warning in repair.warnings():
@@ -97,10 +97,10 @@ def _plan(source: ChunkedScene, choices: Choices, cache_dir: str | Path | None) 
         repair.learn(*perform(parcel_of([repair.pilot]), cache_dir))
     if repair.failure:
         raise FloatingPointError(DIVERGED)
-    return Plan(source.image, repair, source.overflows())
+    return PlannedScene(source.image, repair, source.overflows())
 
 
-def _tiles(cell: Area, cache_dir: str | Path | None, plan: Plan) -> Tiles:
+def _tiles(cell: Area, cache_dir: str | Path | None, plan: PlannedScene) -> Tiles:
     def starts_here(window: Sequence[slice]) -> bool:
         pairs = zip(cell, window, strict=False)
         return all(own.start <= span.start < own.stop for own, span in pairs)
@@ -116,7 +116,7 @@ def _tiles(cell: Area, cache_dir: str | Path | None, plan: Plan) -> Tiles:
     return {job.key: repair.store[job.key] for job in jobs}
 
 
-def _block(cell: Area, choices: Choices, plan: Plan, *tiles: Tiles) -> list[np.ndarray]:
+def _block(cell: Area, choices: Choices, plan: PlannedScene, *tiles: Tiles) -> list[np.ndarray]:
     """The values, and if asked for their standard errors and which are filled."""
     repair, part = _holding(plan.repair, tiles), part_of(plan.image, cell)
     layers = [part.with_values(repair.mosaic()[cell], plan.overflows).values]

@@ -11,12 +11,12 @@ import numpy as np
 import xarray as xr
 
 from pltd_jax.data.gaps import check_image, marked_in
+from pltd_jax.data.scene import Scene
 from pltd_jax.data.shapes import Image, ImageMask, Windowed, strips
 from pltd_jax.errors import InputError, require
 from pltd_jax.io.formats.data_array import LabelledImage
 from pltd_jax.io.formats.raster import OnDisk
-from pltd_jax.io.scenes.arrays import scene_of
-from pltd_jax.io.scenes.scene import Scene
+from pltd_jax.io.inputs.arrays import scene_of
 
 Area = tuple[slice, slice]
 

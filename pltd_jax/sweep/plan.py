@@ -21,7 +21,7 @@ class Planned(NamedTuple):
     labels: Row  # the columns that tell its row from others
 
 
-class Plan:
+class SweepPlan:
     def __init__(self, grid: Grid, as_released: bool = False) -> None:
         self.grid, self.images = grid, Images(grid)
         steps, peak = grid.steps and int(grid.steps), grid.peak and float(grid.peak)

@@ -11,12 +11,12 @@ from pltd_jax.run.cluster import Cluster
 from pltd_jax.run.jobs import Job
 from pltd_jax.run.released import released_config, released_fields
 from pltd_jax.sweep.folder import WorkFolder
-from pltd_jax.sweep.plan import Plan, changes_of
+from pltd_jax.sweep.plan import SweepPlan, changes_of
 
 
 @refusing_backbones()
 def pending_jobs(
-    plan: Plan, folder: WorkFolder, cache: FeatureCache, cluster: Cluster
+    plan: SweepPlan, folder: WorkFolder, cache: FeatureCache, cluster: Cluster
 ) -> list[Job]:
     """This process's unfinished jobs, if the folder suits the plan. Writes nothing."""
     folder.check(plan.settings, plan.images.digests)
@@ -35,7 +35,7 @@ def pending_jobs(
     return pending
 
 
-def stored_jobs(plan: Plan, folder: WorkFolder) -> dict[Job, str]:
+def stored_jobs(plan: SweepPlan, folder: WorkFolder) -> dict[Job, str]:
     """The name of each finished job's record."""
     finished, names = folder.finished(), {}
     for job in plan.jobs:
@@ -47,7 +47,7 @@ def stored_jobs(plan: Plan, folder: WorkFolder) -> dict[Job, str]:
     return names
 
 
-def tidy_checkpoints(plan: Plan, folder: WorkFolder) -> None:
+def tidy_checkpoints(plan: SweepPlan, folder: WorkFolder) -> None:
     """Discards those that are spent, and moves those of format 1 to their jobs' new names."""
     checkpoints, finished = Checkpoints(folder.checkpoints), folder.finished()
     saved = checkpoints.saved()
@@ -61,7 +61,7 @@ def tidy_checkpoints(plan: Plan, folder: WorkFolder) -> None:
             path.rename(checkpoints.of([job.key for job in jobs], width).open())
 
 
-def _released_id(plan: Plan, job: Job) -> str:
+def _released_id(plan: SweepPlan, job: Job) -> str:
     if (config := released_config(job)) is None:
         return ""
     changes = sorted(changes_of(config, released_fields(job.defaults)).items())

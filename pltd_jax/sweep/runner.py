@@ -16,7 +16,7 @@ from pltd_jax.stages.workspace import Workspace
 from pltd_jax.sweep import table
 from pltd_jax.sweep.folder import WorkFolder
 from pltd_jax.sweep.grid import Grid
-from pltd_jax.sweep.plan import Plan
+from pltd_jax.sweep.plan import SweepPlan
 from pltd_jax.sweep.records import Row, fit_psnr, record_of
 from pltd_jax.sweep.resuming import pending_jobs, stored_jobs, tidy_checkpoints
 
@@ -42,7 +42,7 @@ def run_sweep(
         return fit_psnr(plan.images.truth(plan.jobs[job].case.image), seen, estimate, grid.peak)
 
     with cluster.together(), Workspace(cache_dir) as workspace, contextlib.ExitStack() as held:
-        plan = Plan(grid, folder.begun_in_format_1())
+        plan = SweepPlan(grid, folder.begun_in_format_1())
         pending = pending_jobs(plan, folder, workspace.cache, cluster)
         plans = cluster.meet("planned", digest([job.key for job in plan.jobs])) or [""]
         require(len(set(plans)) == 1, "the processes differ in their flags, images or code.")
@@ -71,7 +71,7 @@ def run_sweep(
 
 
 @contextlib.contextmanager
-def _leading(plan: Plan, folder: WorkFolder) -> Iterator[None]:
+def _leading(plan: SweepPlan, folder: WorkFolder) -> Iterator[None]:
     """Holds the folder, and leaves its table and page up to date."""
     from pltd_jax.sweep.report import write_report
 

@@ -12,8 +12,8 @@ from rasterio.warp import transform
 
 from pltd_jax import InputError, restore, restore_file
 from pltd_jax.data.shapes import whole
-from pltd_jax.io.scenes.opening import open_scene
-from pltd_jax.io.scenes.options import Options
+from pltd_jax.io.inputs.opening import open_scene
+from pltd_jax.restoring.options import Options
 
 LINEAR = "--method=linear"
 CLEAR, CLOUD, FILL = 21824, 22280, 1

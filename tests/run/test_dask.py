@@ -12,8 +12,8 @@ import xarray as xr
 from distributed import Client, LocalCluster
 
 from pltd_jax import InputError, restore, restore_file, restore_xarray
-from pltd_jax.io.scenes import repair
-from pltd_jax.io.scenes.running import in_words
+from pltd_jax.restoring import repair
+from pltd_jax.restoring.running import in_words
 from pltd_jax.run import remote
 
 OPTIONS = {"method": "gaussian", "tile_size": 32}

@@ -6,9 +6,9 @@ import pytest
 from scipy import ndimage
 
 from pltd_jax import restore
-from pltd_jax.io.scenes.scene import Scene
-from pltd_jax.io.scenes.tiles import SMALL_TILE, tiles_with_gaps
+from pltd_jax.data.scene import Scene
 from pltd_jax.methods.kriging import local
+from pltd_jax.restoring.tiles import SMALL_TILE, tiles_with_gaps
 from pltd_jax.stages.kriging import Krige
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*no observed entry")

@@ -11,7 +11,7 @@ from rasterio import Affine
 from rasterio.crs import CRS
 from rasterio.errors import CRSError
 
-from pltd_jax.io.formats.grid import SAME_PLACE, Grid
+from pltd_jax.io.formats.grid import SAME_PLACE, MapGrid
 from pltd_jax.io.formats.named_axes import Coordinates, NamedAxes
 
 MAPPING = "spatial_ref"  # as GDAL and rioxarray call it
@@ -38,7 +38,7 @@ def crs_of(axes: NamedAxes, coordinates: Coordinates, attributes: Mapping[Any, A
     return CRS.from_epsg(4326) if is_latitude and is_plain else None
 
 
-def coordinates_for(grid: Grid, shape: tuple[int, ...]) -> dict[str, xr.Variable]:
+def coordinates_for(grid: MapGrid, shape: tuple[int, ...]) -> dict[str, xr.Variable]:
     """The pixels' centres along y and x, and a grid mapping. The grid must not be rotated."""
     crs, transform = grid
     centres = {

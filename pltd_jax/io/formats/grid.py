@@ -15,11 +15,11 @@ if TYPE_CHECKING:
 SAME_PLACE = 0.01  # of a pixel; coordinates in float32 are no finer
 
 
-class Grid(NamedTuple):
+class MapGrid(NamedTuple):
     crs: "CRS | None"
     transform: "Affine"  # from the column and row of a pixel's corner
 
-    def matches(self, other: "Grid", shape: tuple[int, ...]) -> bool:
+    def matches(self, other: "MapGrid", shape: tuple[int, ...]) -> bool:
         """Whether both put the pixels of an image of this shape in the same places."""
         corners = np.array([[0, shape[1], 0], [0, 0, shape[0]], [1, 1, 1]])
         own, others = (np.reshape(tuple(grid.transform), (3, 3)) for grid in (self, other))
@@ -38,8 +38,8 @@ def place_beside(path: Path) -> dict[str, Any]:
         return present({"CRS": dataset.crs, "transform": transform})
 
 
-def grid_of(raster: Raster) -> Grid | None:
+def grid_of(raster: Raster) -> MapGrid | None:
     """None unless an affine transform places it, which control points and swaths do not have."""
     if "transform" in raster.metadata:
-        return Grid(raster.metadata.get("CRS"), raster.metadata["transform"])
+        return MapGrid(raster.metadata.get("CRS"), raster.metadata["transform"])
     return None

@@ -13,15 +13,15 @@ from pltd_jax.errors import InputError, require
 from pltd_jax.io import formats
 from pltd_jax.io.formats.drawn_masks import doubt_about
 from pltd_jax.io.formats.raster import Raster, Selection
-from pltd_jax.io.scenes.axes import AxisOrder
-from pltd_jax.io.scenes.options import Options
+from pltd_jax.io.inputs.axes import AxisOrder
+from pltd_jax.io.inputs.options import Reading
 
 BARE_FORMATS = ("npy", "npz", "mat")  # their axes have no names
 AS_STORED = 2  # the band axis that moves no axis
 
 
 class Source:
-    def __init__(self, paths: Sequence[Path], options: Options) -> None:
+    def __init__(self, paths: Sequence[Path], options: Reading) -> None:
         self.paths, self._is_series, self._order = paths, options.series, None
         self.warnings: list[str] = []
         if options.time_axis is None:

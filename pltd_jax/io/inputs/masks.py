@@ -6,7 +6,7 @@ from pltd_jax.data.gaps import marked_in, spread
 from pltd_jax.data.shapes import Image, ImageMask
 from pltd_jax.errors import require
 from pltd_jax.io.formats.raster import Raster
-from pltd_jax.io.scenes.placing import UNCOVERED, on_dates, placed
+from pltd_jax.io.inputs.placing import UNCOVERED, on_dates, placed
 
 
 def mask_over(

@@ -9,12 +9,12 @@ import numpy as np
 
 from feature_export.atomic import DRAFT_PREFIX
 from pltd_jax.data.gaps import holds_data
+from pltd_jax.data.scene import Scene
 from pltd_jax.data.shapes import Image, ImageMask, Windowed
 from pltd_jax.errors import InputError
 from pltd_jax.io import formats, preview
 from pltd_jax.io.formats.raster import OnDisk
-from pltd_jax.io.scenes.options import File, path_of
-from pltd_jax.io.scenes.scene import Scene
+from pltd_jax.io.inputs.options import File, path_of
 
 
 def grouped(inputs: Sequence[Path], series: bool) -> list[list[Path]]:

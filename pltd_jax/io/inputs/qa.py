@@ -8,8 +8,8 @@ from pltd_jax.data.quality import Flagged, Quality
 from pltd_jax.data.shapes import Image, strips
 from pltd_jax.errors import InputError, require
 from pltd_jax.io.formats.raster import Raster
-from pltd_jax.io.scenes.placing import UNCOVERED, by_coordinates, has_other_voxels, on_dates, placed
-from pltd_jax.io.scenes.regrid import check_same_size
+from pltd_jax.io.inputs.placing import UNCOVERED, by_coordinates, has_other_voxels, on_dates, placed
+from pltd_jax.io.inputs.regrid import check_same_size
 
 SPOILT, ABSENT = 1, 2
 LEAST_COVER = 0.9  # of the scene. What a QA does not cover is a gap.

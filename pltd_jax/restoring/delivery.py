@@ -11,14 +11,14 @@ from pltd_jax.errors import require
 from pltd_jax.io import formats
 from pltd_jax.io.formats import error_map
 from pltd_jax.io.formats.raster import Raster
+from pltd_jax.io.inputs import alpha
+from pltd_jax.io.inputs.opening import open_scene
+from pltd_jax.io.outputs import before_and_after, check_destination, filled_layer, preview_of
 from pltd_jax.io.preview import encode_png
-from pltd_jax.io.scenes import alpha
-from pltd_jax.io.scenes.files import before_and_after, check_destination, filled_layer, preview_of
-from pltd_jax.io.scenes.opening import open_scene
-from pltd_jax.io.scenes.options import Options
-from pltd_jax.io.scenes.repair import Repair
-from pltd_jax.io.scenes.running import Runner
-from pltd_jax.io.scenes.store import TileStore
+from pltd_jax.restoring.options import Options
+from pltd_jax.restoring.repair import Repair
+from pltd_jax.restoring.running import Runner
+from pltd_jax.restoring.store import TileStore
 from pltd_jax.run.checkpoints import Checkpoints
 
 CHECKPOINT_SECONDS = 120

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pltd_jax.io.scenes.repair import Repair
+from pltd_jax.restoring.repair import Repair
 from pltd_jax.run.checkpoints import Checkpoints
 from pltd_jax.run.execute import execute, export_features
 from pltd_jax.run.jobs import Job

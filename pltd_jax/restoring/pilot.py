@@ -8,11 +8,11 @@ import numpy as np
 
 from pltd_jax.data.gap_shapes import FEW_GAPS
 from pltd_jax.data.observation import Observation
+from pltd_jax.data.outliers import outliers_in
+from pltd_jax.data.scene import Patch, Scene
 from pltd_jax.data.shapes import Image, Window
-from pltd_jax.data.wild import wild_entries
-from pltd_jax.io.scenes.scene import Patch, Scene
-from pltd_jax.io.scenes.tiles import TILE_SIZE, Tile, cells_of, kriging_side
 from pltd_jax.methods.base import FinishSettings
+from pltd_jax.restoring.tiles import TILE_SIZE, Tile, cells_of, kriging_side
 
 ACROSS = 3  # pieces along each side of a patchwork
 LONGEST_PIECE, LONGEST_SIDE = 96, 320  # pixels
@@ -56,11 +56,11 @@ def _observation(
             np.concatenate([part.reshape(*part.shape[:2], -1) for part in parts], axis=2)
             for parts in list(zip(*references, strict=True))[:2]
         )
-        reference = Observation.of(data, known & ~wild_entries(data, known))
+        reference = Observation.of(data, known & ~outliers_in(data, known))
     outside = ~(patch.known | patch.gaps) if bounded else None
-    wild = wild_entries(patch.data, patch.known, scene.times is not None)
-    rest = outside, scene.noisy, scene.times, reference, np.flatnonzero(wild)
-    return Observation.of(patch.data, patch.known & ~wild, *rest)
+    outlying = outliers_in(patch.data, patch.known, scene.times is not None)
+    rest = outside, scene.noisy, scene.times, reference, np.flatnonzero(outlying)
+    return Observation.of(patch.data, patch.known & ~outlying, *rest)
 
 
 def _pieces(scene: Scene, side: int, count: int) -> list[Window]:

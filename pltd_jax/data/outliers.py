@@ -1,7 +1,7 @@
 """Finds observed values that cannot be data: hot pixels, and nodata that nobody declared.
 
 One of them would set the scale and the covariances of a whole fit. Glint, stars and fires are told
-apart by their company: bright neighbours, or a tail of other bright things.
+apart by what is near them: bright neighbours, or a tail of other bright things.
 """
 
 import re
@@ -14,7 +14,7 @@ from pltd_jax.data.shapes import Image, ImageMask
 SAMPLE = 20_000  # pixels that give a band's usual range
 LEAST_ENTRIES = 30  # of a band, to have a usual range at all
 TAIL = 0.002  # the share beyond each end of it
-# An entry's size is its distance from the middle of that range, in half ranges. A wild one is
+# An entry's size is its distance from the middle of that range, in half ranges. An outlier is
 # so many times the size of the next:
 JUMP, JUMP_IN_A_TAIL, JUMP_DESPITE_NEIGHBOURS = 2, 10, 1000
 LONG_TAIL = 10  # entries
@@ -22,17 +22,17 @@ REACH, HALO = 2, 0.03  # pixels; the share of its size that a real thing's neigh
 NODATA_BELOW, NODATA_ABOVE = 0.5, 3  # in ranges of the other values; glint lies above
 
 
-def wild_entries(data: Image, known: ImageMask, is_series: bool = False) -> ImageMask:
+def outliers_in(data: Image, known: ImageMask, is_series: bool = False) -> ImageMask:
     """The dates of a series are judged together, band by band."""
     bands = 1 if data.ndim == 2 or (is_series and data.ndim == 3) else data.shape[2]
     stack, seen = (array.reshape(*data.shape[:2], bands, -1) for array in (data, known))
-    wild, (middle, half) = np.zeros_like(seen), np.full((2, bands, 1), np.inf)
+    outlying, (middle, half) = np.zeros_like(seen), np.full((2, bands, 1), np.inf)
     step = max(1, round((data.size / bands / SAMPLE) ** 0.5))
     with np.errstate(over="ignore", invalid="ignore"):
         for band in range(bands):
             values, clear = stack[:, :, band].copy(), seen[:, :, band].copy()
             for nodata in _undeclared_nodata(values[clear]):
-                wild[:, :, band] |= clear & (values == nodata)
+                outlying[:, :, band] |= clear & (values == nodata)
                 clear &= values != nodata
             sample = values[::step, ::step][clear[::step, ::step]]
             sample = np.sort(sample if len(sample) > SAMPLE / 10 else values[clear]).astype(float)
@@ -42,11 +42,11 @@ def wild_entries(data: Image, known: ImageMask, is_series: bool = False) -> Imag
         # A band that is nearly constant may vary as much as a small part of the others' range.
         widest = half.max(initial=0, where=np.isfinite(half))
         half = np.maximum(half, 1e-3 * widest if widest else np.abs(middle) + 1)
-        beyond = seen & ~wild & ((stack > middle + half) | (stack < middle - half))
+        beyond = seen & ~outlying & ((stack > middle + half) | (stack < middle - half))
         entries = np.unravel_index(np.flatnonzero(beyond), beyond.shape)
         sizes = np.abs(stack[entries] - middle[entries[2], 0]) / half[entries[2], 0]
-        wild[entries] = _lone_giants(np.stack(entries[:2], axis=1), sizes)
-    return wild.reshape(known.shape)
+        outlying[entries] = _lone_giants(np.stack(entries[:2], axis=1), sizes)
+    return outlying.reshape(known.shape)
 
 
 def _undeclared_nodata(values: Shaped[np.ndarray, " entries"]) -> list[float]:

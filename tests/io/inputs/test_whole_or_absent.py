@@ -10,8 +10,8 @@ import xarray as xr
 
 from pltd_jax.errors import InputError
 from pltd_jax.io import formats
+from pltd_jax.io.claims import claimed
 from pltd_jax.io.formats.raster import Raster
-from pltd_jax.io.scenes.claims import claimed
 
 
 def contents():

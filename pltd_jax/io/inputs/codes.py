@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from pltd_jax.data.scene import Scene
 from pltd_jax.data.shapes import strips
 from pltd_jax.errors import InputError, require
 from pltd_jax.io.formats.meaning import BITS, colour_table, full_scale
 from pltd_jax.io.formats.raster import Raster
-from pltd_jax.io.scenes.scene import Scene
 
 LARGEST_STEP = 48  # of 255, between neighbouring colours of a table that shows a quantity
 

@@ -114,7 +114,7 @@ class Scene:
         where = " in some frames" if live.ndim == 2 else ""
         return f"bands {dead} have no observed entry{where}, so their neighbours are interpolated."
 
-    def wild_warning(self, values: Mapping[tuple[int, ...], object], more: bool) -> str:
+    def outlier_warning(self, values: Mapping[tuple[int, ...], object], more: bool) -> str:
         """`values` are by their places among the active bands."""
         place, value = min(values.items())
         indices = [*place[:2], *(self.active_bands[band] + 1 for band in place[2:3])]

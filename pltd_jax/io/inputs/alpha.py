@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from pltd_jax.data.gaps import compact
+from pltd_jax.data.scene import Scene
 from pltd_jax.data.shapes import Image, ImageMask, Windowed, strips
 from pltd_jax.io.formats.meaning import PREMULTIPLIED, full_scale, with_alpha_power
 from pltd_jax.io.formats.raster import OnDisk, Raster
-from pltd_jax.io.scenes.scene import Scene
 
 
 def seen_through_alpha(scene: Scene, raster: Raster) -> Scene:

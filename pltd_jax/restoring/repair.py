@@ -10,28 +10,28 @@ import numpy as np
 from feature_export.cache import digest
 from pltd_jax.data.metrics import default_peak
 from pltd_jax.data.observation import Observation
+from pltd_jax.data.scene import Scene
 from pltd_jax.data.shapes import Image, Window, strips, whole
 from pltd_jax.data.uncertainty import ErrorEstimate, error_estimate
 from pltd_jax.errors import require
-from pltd_jax.io.scenes.mosaic import ErrorMosaic, Mosaic
-from pltd_jax.io.scenes.pilot import least_gain_for, observation_of, pilot_of
-from pltd_jax.io.scenes.scene import Scene
-from pltd_jax.io.scenes.store import RestoredTile, TileStore
-from pltd_jax.io.scenes.tiles import (
+from pltd_jax.methods.base import FeatureSettings, FinishSettings
+from pltd_jax.methods.config import Settings
+from pltd_jax.restoring.mosaic import ErrorMosaic, Mosaic
+from pltd_jax.restoring.pilot import least_gain_for, observation_of, pilot_of
+from pltd_jax.restoring.store import RestoredTile, TileStore
+from pltd_jax.restoring.tiles import (
     Tile,
     check_tile_size,
     fits_one_tile,
     tiles_with_gaps,
 )
-from pltd_jax.methods.base import FeatureSettings, FinishSettings
-from pltd_jax.methods.config import Settings
 from pltd_jax.run.batching import check_memory
 from pltd_jax.run.jobs import Job, Result, Variant, job_like, plan_job
 from pltd_jax.run.parcels import Outcome
 from pltd_jax.run.released import released_config
 from pltd_jax.stages.features import Features
 
-MOST_WILD = 100  # entries of a tile that are counted
+MOST_OUTLIERS = 100  # entries of a tile that are counted
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Repair:
         self._settings = {**choices.settings, "guide_bands": self._guide_bands()}
         self.failure: Result | None = None
         self.pilot: Job | None = None
-        self._wild: dict[tuple[int, ...], object] = {}
+        self._outliers: dict[tuple[int, ...], object] = {}
         self._as_released = False
         has_work = bool(scene.census.gaps or scene.noisy)
         if has_work and store.has_tiles():  # a killed run of a release is finished with its presets
@@ -107,7 +107,7 @@ class Repair:
 
     def _plan(self, window: Window) -> Job:
         load, seed = functools.partial(observation_of, self.scene, window), self._choices.seed
-        self._note_wild(seen := load(), window)
+        self._note_outliers(seen := load(), window)
         if self.pilot:
             return job_like(self.pilot, seen, load)
         job = plan_job(seen, load, self._variant(), seed)
@@ -118,12 +118,12 @@ class Repair:
                 return replace(job, key=released)
         return job
 
-    def _note_wild(self, seen: Observation, window: Window) -> None:
-        if len(seen.wild):
+    def _note_outliers(self, seen: Observation, window: Window) -> None:
+        if len(seen.outliers):
             data, corner = self.scene.patch(window).data, [span.start or 0 for span in window]
-            places = np.unravel_index(seen.wild[:MOST_WILD], data.shape)
+            places = np.unravel_index(seen.outliers[:MOST_OUTLIERS], data.shape)
             within = map(tuple, (np.stack(places, axis=1) + corner).tolist())
-            self._wild.update(zip(within, data[places], strict=True))
+            self._outliers.update(zip(within, data[places], strict=True))
 
     def jobs_with_features(self) -> list[Job]:
         """Before the pilot has run, any tile may turn out to need them."""
@@ -161,8 +161,8 @@ class Repair:
     def warnings(self) -> Iterator[str]:
         if warning := self.scene.warning():
             yield warning
-        if self._wild:
-            yield self.scene.wild_warning(self._wild, len(self._wild) >= MOST_WILD)
+        if self._outliers:
+            yield self.scene.outlier_warning(self._outliers, len(self._outliers) >= MOST_OUTLIERS)
         if self.scene.references and not all(job.config.checked for job in self.jobs):
             yield "the reference is not used: only kriging learns from one, as in the default."
 

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pltd_jax.data.gaps import check_image, holds_data, mask_for
+from pltd_jax.data.scene import Scene
 from pltd_jax.data.times import days_for, days_of
 from pltd_jax.errors import InputError, require
-from pltd_jax.io.scenes.axes import AxisOrder, Given, doubt_about
-from pltd_jax.io.scenes.scene import Scene
+from pltd_jax.io.inputs.axes import AxisOrder, Given, doubt_about
 
 
 def scene_of(

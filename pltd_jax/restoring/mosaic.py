@@ -8,9 +8,9 @@ import numpy as np
 
 from pltd_jax.data.gaps import holds_nodata
 from pltd_jax.data.observation import nearest_of_type
+from pltd_jax.data.scene import Scene
 from pltd_jax.data.shapes import Image, Window
-from pltd_jax.io.scenes.scene import Scene
-from pltd_jax.io.scenes.tiles import Tile, blend_weights
+from pltd_jax.restoring.tiles import Tile, blend_weights
 
 
 @dataclass(frozen=True)

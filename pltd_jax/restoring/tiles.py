@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float64
 
+from pltd_jax.data.scene import CELL, Patch, Scene
 from pltd_jax.data.shapes import Window
 from pltd_jax.errors import InputError
-from pltd_jax.io.scenes.scene import CELL, Patch, Scene
 
 TILE_SIZE = 512  # pixels
 SMALL_TILE, SMALLEST_TILE = 64, 32

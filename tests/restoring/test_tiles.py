@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 from skimage import data
 
 from pltd_jax import draw_mask, restore, score
+from pltd_jax.data.scene import Scene
 from pltd_jax.data.shapes import whole
-from pltd_jax.io.scenes.mosaic import Mosaic
-from pltd_jax.io.scenes.scene import Scene
-from pltd_jax.io.scenes.tiles import tiles_with_gaps
 from pltd_jax.methods.gaussian import Gaussian
+from pltd_jax.restoring.mosaic import Mosaic
+from pltd_jax.restoring.tiles import tiles_with_gaps
 
 
 @given(st.integers(1, 150), st.integers(1, 150), st.integers(32, 70), st.integers(1, 30))

@@ -11,20 +11,20 @@ import numpy as np
 from pltd_jax.data.colour import band_count
 from pltd_jax.data.gaps import compact, spread
 from pltd_jax.data.quality import Flagged, grown, listed
+from pltd_jax.data.scene import Scene
 from pltd_jax.data.shapes import ImageMask, strips, whole
 from pltd_jax.data.times import days_for
 from pltd_jax.errors import InputError, require
 from pltd_jax.io.formats.raster import Raster
-from pltd_jax.io.scenes.alpha import seen_through_alpha
-from pltd_jax.io.scenes.codes import within_codes
-from pltd_jax.io.scenes.collar import Plane, beyond_footprint, looks_like_collar, pixels_with_data
-from pltd_jax.io.scenes.masks import mask_over
-from pltd_jax.io.scenes.options import Options, path_of
-from pltd_jax.io.scenes.placing import by_coordinates, has_other_voxels
-from pltd_jax.io.scenes.qa import flagged_beside, flagged_in
-from pltd_jax.io.scenes.regrid import on_grid
-from pltd_jax.io.scenes.scene import Scene
-from pltd_jax.io.scenes.source import Source
+from pltd_jax.io.inputs.alpha import seen_through_alpha
+from pltd_jax.io.inputs.codes import within_codes
+from pltd_jax.io.inputs.collar import Plane, beyond_footprint, looks_like_collar, pixels_with_data
+from pltd_jax.io.inputs.masks import mask_over
+from pltd_jax.io.inputs.options import Reading, path_of
+from pltd_jax.io.inputs.placing import by_coordinates, has_other_voxels
+from pltd_jax.io.inputs.qa import flagged_beside, flagged_in
+from pltd_jax.io.inputs.regrid import on_grid
+from pltd_jax.io.inputs.source import Source
 
 
 class Opened(NamedTuple):
@@ -34,7 +34,7 @@ class Opened(NamedTuple):
     warnings: list[str]
 
 
-def open_scene(paths: Sequence[Path], options: Options) -> Opened:
+def open_scene(paths: Sequence[Path], options: Reading) -> Opened:
     """Of one path, or of the several of a series."""
     source = Source(paths, options)
     raster, shape = source.raster, source.raster.data.shape
@@ -75,7 +75,7 @@ def open_scene(paths: Sequence[Path], options: Options) -> Opened:
     return Opened(scene, raster, remarks, source.warnings)
 
 
-def _plain_scene(raster: Raster, options: Options, *kept_bands: int) -> Scene:
+def _plain_scene(raster: Raster, options: Reading, *kept_bands: int) -> Scene:
     return Scene(
         raster.data,
         nodata=tuple(value for value in (raster.nodata, options.nodata) if value is not None),
@@ -90,7 +90,7 @@ def _bad_bands(raster: Raster) -> tuple[int, ...]:
     return raster.bad_bands if len(raster.bad_bands) < band_count(raster.data.shape) else ()
 
 
-def _days(raster: Raster, options: Options) -> tuple[float, ...] | None:
+def _days(raster: Raster, options: Reading) -> tuple[float, ...] | None:
     shape = raster.data.shape
     times = raster.times if options.days is None else options.days
     if times is None and options.time_axis is not None and len(shape) == 3:
@@ -98,7 +98,7 @@ def _days(raster: Raster, options: Options) -> tuple[float, ...] | None:
     return None if times is None else days_for(shape, times)
 
 
-def _flagged(source: Source, options: Options, days: tuple[float, ...] | None) -> Flagged | None:
+def _flagged(source: Source, options: Reading, days: tuple[float, ...] | None) -> Flagged | None:
     image, quality = source.raster, options.quality
     if quality is None:
         return None
@@ -110,7 +110,7 @@ def _flagged(source: Source, options: Options, days: tuple[float, ...] | None) -
 
 
 def _observed(
-    source: Source, options: Options, flagged: Flagged | None, days: tuple[float, ...] | None
+    source: Source, options: Reading, flagged: Flagged | None, days: tuple[float, ...] | None
 ) -> ImageMask | None:
     shape, masks = source.raster.data.shape, []
     if file := options.missing or options.observed:
@@ -123,7 +123,7 @@ def _observed(
     return np.broadcast_to(masks[0] & masks[-1], shape) if masks else None
 
 
-def _outside(source: Source, options: Options, days: tuple[float, ...] | None) -> ImageMask | None:
+def _outside(source: Source, options: Reading, days: tuple[float, ...] | None) -> ImageMask | None:
     if not options.names_outside:
         return None
     path = path_of(options.outside) if options.outside else None
@@ -136,7 +136,7 @@ def _outside(source: Source, options: Options, days: tuple[float, ...] | None) -
 
 
 def _collar(
-    scene: Scene, raster: Raster, options: Options, flagged: Flagged | None
+    scene: Scene, raster: Raster, options: Reading, flagged: Flagged | None
 ) -> Plane | None:
     """Of a series, where no date has data. What lies under a cloud is data."""
     mapped = raster.georeferenced or raster.nodata is not None or options.qa_type
@@ -167,7 +167,7 @@ def _without(scene: Scene, pixels: Plane | None) -> Scene:
 
 
 def _reference(
-    source: Source, path: Path, options: Options, qa_band: int | None
+    source: Source, path: Path, options: Reading, qa_band: int | None
 ) -> tuple[Scene, str]:
     """On the input's grid, with a remark on how it is read."""
     raster, image = source.reference(path), source.raster

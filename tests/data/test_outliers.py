@@ -7,7 +7,7 @@ import pytest
 
 from pltd_jax import draw_mask, restore
 from pltd_jax.data.observation import Observation
-from pltd_jax.data.wild import wild_entries
+from pltd_jax.data.outliers import outliers_in
 from pltd_jax.stages.tune.holdout import held_out
 
 ROWS, COLUMNS = np.ogrid[:32, :40]
@@ -46,26 +46,26 @@ def test_the_command_names_the_place_in_a_later_tile(clean, pltd, tmp_path):
 def test_a_whole_area_of_undeclared_nodata_is_found(clean, dtype, nodata):
     data = (8000 * clean).astype(dtype)
     data[:10, :15] = nodata
-    assert np.array_equal(wild_entries(data, ALL), data == data[0, 0, 0])
+    assert np.array_equal(outliers_in(data, ALL), data == data[0, 0, 0])
 
 
 def test_several_hot_pixels_of_different_sizes_are_found(clean):
     hot = clean.copy()
     hot[3, 3], hot[20, 9, 0], hot[28, 30, 2] = 50, -7, 1e9
-    assert np.array_equal(wild_entries(hot, ALL), hot != clean)
+    assert np.array_equal(outliers_in(hot, ALL), hot != clean)
 
 
 @pytest.mark.parametrize("brightness", [3, 30, 300])
 def test_a_star_or_a_fire_is_data(clean, brightness):
     glow = brightness * np.exp(-((ROWS - 9) ** 2 + (COLUMNS - 9) ** 2) / 2)[..., None]
-    assert not wild_entries(clean + glow * [1, 0.2, 0], ALL).any()
+    assert not outliers_in(clean + glow * [1, 0.2, 0], ALL).any()
 
 
 def test_a_field_of_single_pixel_stars_is_data():
     rng = np.random.default_rng(0)
     sky = rng.normal(100, 3, (200, 200))
     sky.flat[rng.choice(sky.size, 60, replace=False)] += np.geomspace(10, 30_000, 60)
-    assert not wild_entries(sky, np.ones(sky.shape, bool)).any()
+    assert not outliers_in(sky, np.ones(sky.shape, bool)).any()
 
 
 @pytest.mark.parametrize("rate", [0.05, 0.5])
@@ -78,9 +78,9 @@ def test_a_photograph_gives_no_warning(photo, rate):
 
 def test_a_wild_value_does_not_change_what_is_held_out(clean):
     known = draw_mask("holes", clean.shape, 0.85)
-    wild = np.flatnonzero(known)[[100]]
+    outliers = np.flatnonzero(known)[[100]]
     less = known.copy()
-    less.flat[wild] = False
-    held = held_out(Observation.of(clean, less, wild=wild), 0)
+    less.flat[outliers] = False
+    held = held_out(Observation.of(clean, less, outliers=outliers), 0)
     assert held.any()
     assert np.array_equal(held, held_out(Observation.of(clean, known), 0) & less)

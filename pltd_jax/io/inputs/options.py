@@ -1,8 +1,8 @@
-"""All that a user can say about repairing a file, named as the command's flags are."""
+"""How a file is read, and which of its entries are filled. Fields are named as the flags are."""
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,9 +11,7 @@ from typing import Any, Literal
 from pltd_jax.data.quality import Quality, listed
 from pltd_jax.data.times import days_of
 from pltd_jax.errors import require, require_known
-from pltd_jax.io.scenes.dates import read_days, typed_days
-from pltd_jax.io.scenes.repair import Choices
-from pltd_jax.run.jobs import SHARED_SETTINGS
+from pltd_jax.io.inputs.dates import read_days, typed_days
 
 File = str | os.PathLike[str]
 
@@ -21,7 +19,7 @@ COLLARS, NEVER_OBSERVED = ("auto", "keep", "fill"), ("fill", "keep")
 
 
 @dataclass(frozen=True, eq=False)
-class Options:
+class Reading:
     """Checked as far as that can be without the input."""
 
     # How the input is read
@@ -50,27 +48,6 @@ class Options:
     collar: Literal["auto", "keep", "fill"] = "auto"
     never_observed: Literal["fill", "keep"] = "fill"
     keep_bands: Sequence[int] = ()
-    # The fit
-    method: object = "pltd"
-    preset: str | None = None
-    backbone: object = None
-    guide_bands: Sequence[int] | None = None
-    steps: int | None = None
-    optimizer: object = None
-    learning_rate: float | None = None
-    time_budget: float | None = None
-    settings: Mapping[str, object] | None = None
-    denoise: bool = False
-    seed: int = 0
-    tile_size: int | None = None
-    batch_size: int | None = None
-    scheduler: Any = None  # the address of a Dask scheduler, or a Client
-    cache_dir: str | Path | None = None
-    progress: bool = False
-    # What is written beside the output
-    preview: bool = False
-    uncertainty: bool = False
-    filled: bool = False
 
     def __post_init__(self) -> None:
         require(not (self.missing and self.observed), "give --missing or --observed, not both.")
@@ -78,17 +55,9 @@ class Options:
         require_known("never_observed", self.never_observed, NEVER_OBSERVED)
         cause = "--outside_values needs the mask that holds them: --outside or --outside_variable."
         require(self.names_outside or not listed(self.outside_values), cause)
-        _ = self.choices, self.days  # which refuse what is wrong with them
+        _ = self.days  # which refuses what is wrong with them
         cause = "--grow needs a mask to grow: --missing, --observed or a QA."
         require(self.quality or self.missing or self.observed or not self.grow, cause)
-
-    @cached_property
-    def choices(self) -> Choices:
-        settings = {name: getattr(self, name) for name in SHARED_SETTINGS} | {
-            **(self.settings or {})
-        }
-        wishes = self.denoise, self.uncertainty
-        return Choices(self.method, self.preset, settings, self.seed, self.tile_size, *wishes)
 
     @cached_property
     def quality(self) -> Quality | None:

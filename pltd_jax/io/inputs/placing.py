@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from pltd_jax.data.scene import Scene
 from pltd_jax.data.shapes import Image, strips
 from pltd_jax.data.times import days_of
 from pltd_jax.errors import require
 from pltd_jax.io import formats
 from pltd_jax.io.formats.raster import Raster
-from pltd_jax.io.scenes.regrid import on_grid
-from pltd_jax.io.scenes.scene import Scene
+from pltd_jax.io.inputs.regrid import on_grid
 
 UNCOVERED = 255  # among the uint8 states that are placed
 NIFTI = "affine and NIfTI header"

@@ -11,8 +11,8 @@ import xarray as xr
 from rasterio import Affine
 
 from pltd_jax.errors import InputError
-from pltd_jax.io.scenes.opening import open_scene
-from pltd_jax.io.scenes.options import Options
+from pltd_jax.io.inputs.opening import open_scene
+from pltd_jax.restoring.options import Options
 
 pytestmark = pytest.mark.usefixtures("fill")
 

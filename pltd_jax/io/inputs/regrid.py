@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pltd_jax.data.scene import Scene
 from pltd_jax.data.shapes import Image
 from pltd_jax.errors import require
 from pltd_jax.io import formats
 from pltd_jax.io.formats.raster import OnDisk, Raster
-from pltd_jax.io.scenes.scene import Scene
 
 Area = tuple[slice, slice]
 
