@@ -8,13 +8,20 @@ from pltd_jax.methods import METHODS
 
 pytestmark = pytest.mark.usefixtures("warm_exports")
 
-TOLERANCE = 0.2  # dB; processors round differently, and a fit amplifies that
+# In dB. A loss of 2 % in error is 0.17. Processors round differently, and a fit amplifies that.
+LOSS, GAIN = 0.15, 0.3
 FIT_ALONE = {"fill_residual": False, "fill_share": 0, "patch_rounds": 0}
 # Random tokens are the same under every version of torch.
 PLTD = {"method": "pltd", "random_tokens": True}
 PINS = {
     "linear": (24.2, {}),
     "gaussian": (30.87, {}),
+    "gaussian, with patches": (32.04, {"method": "gaussian", "patch_rounds": 6}),
+    "linear, with the blend": (28.15, {"method": "linear", "fill_share": 0.5}),
+    "hlrtf, with its residual": (
+        23.14,
+        {"method": "hlrtf", "expand": 2, "steps": 300, "fill_residual": True},
+    ),
     "kriging": (30.87, {}),
     "kriging, in holes": (28.3, {"method": "kriging", "mask": ("holes", 0.8)}),
     "kriging, in stripes": (21.46, {"method": "kriging", "mask": ("stripes", 0.5)}),
@@ -48,7 +55,7 @@ def measured(name, photo, backbone):
 
 @pytest.mark.parametrize("name", PINS)
 def test_the_score_holds(name, photo, backbone):
-    assert measured(name, photo, backbone) == pytest.approx(PINS[name][0], abs=TOLERANCE)
+    assert -LOSS < measured(name, photo, backbone) - PINS[name][0] < GAIN
 
 
 def test_every_method_is_pinned():

@@ -12,7 +12,7 @@ import stored
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     """The backbone cannot be had here, so a fit can only take its features from the cache."""
-    shutil.copytree(stored.FIXTURES, tmp_path, dirs_exist_ok=True)
+    shutil.copytree(stored.FIRST, tmp_path, dirs_exist_ok=True)
     stored.write_inputs(tmp_path)
     monkeypatch.chdir(tmp_path)
     return tmp_path
@@ -35,7 +35,7 @@ def test_the_cached_features_are_found(folder, pltd):
 def test_a_finished_sweep_keeps_its_rows_and_fits_nothing(folder, pltd):
     work = folder / "finished"
     rows, records = table(work / "results.csv"), contents(work / "jobs")
-    done = pltd(*stored.FINISHED)
+    done = pltd(*stored.FINISHED, stored.OPTIMIZERS[stored.FIRST])
     assert f"{len(rows)} jobs" in done.stderr
     assert contents(work / "jobs") == records
     now = table(work / "results.csv")

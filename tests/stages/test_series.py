@@ -79,6 +79,13 @@ def test_nine_in_ten_true_values_lie_in_their_intervals(name, truth, seen, reque
     assert 0.85 < inside[~seen].mean() < 0.95
 
 
+def test_the_errors_hold_to_two_percent(alone, series):
+    clouds = ~SEEN & (np.arange(len(DAYS)) != EMPTY)
+    assert rmse(alone.image) < 1.02 * 0.2955
+    assert rmse(series.image, SERIES, clouds) < 1.02 * 0.04768
+    assert rmse(series.image[..., EMPTY], SERIES[..., EMPTY], ...) < 1.02 * 0.07467
+
+
 def test_neither_error_bars_nor_what_lies_under_the_mask_change_the_image(alone):
     plain = kriged(np.where(CLEAR, LAND, 1e9))
     np.testing.assert_array_equal(plain.image, alone.image)
@@ -87,7 +94,7 @@ def test_neither_error_bars_nor_what_lies_under_the_mask_change_the_image(alone)
 
 def test_a_reference_helps_though_it_has_other_units_and_its_own_clouds(alone):
     reference = np.where(clear_sky(2), 900 - 100 * (LAND + 0.2 * landscape(3)), np.nan)
-    assert rmse(kriged(reference=reference).image) < 0.7 * rmse(alone.image)
+    assert rmse(kriged(reference=reference).image) < 1.02 * 0.1424 < rmse(alone.image) / 2
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from pltd_jax.methods import pltd as presets
 from pltd_jax.methods.gaussian import Gaussian
 from pltd_jax.stages.fit import diverged
 from pltd_jax.sweep.folder import WorkFolder
-from pltd_jax.sweep.plan import Plan
+from pltd_jax.sweep.plan import SweepPlan
 from pltd_jax.sweep.summary import scores_table, standings
 
 CLEAN = np.ascontiguousarray(data.astronaut()[40:232:4, 130:322:4])
@@ -30,7 +30,7 @@ PLAINEST = {
 
 
 def ids(**axes):
-    return [job.key for job in Plan(Grid(**CASES, **axes)).jobs]
+    return [job.key for job in SweepPlan(Grid(**CASES, **axes)).jobs]
 
 
 def test_the_idle_optimizer_loses_by_the_fits_own_score(tmp_path):
@@ -133,13 +133,13 @@ def test_own_code_has_the_same_ids_in_another_process():
     script = """if True:
         import jax, optax, numpy as np
         from pltd_jax import Grid, core
-        from pltd_jax.sweep.plan import Plan
+        from pltd_jax.sweep.plan import SweepPlan
         KEY = jax.random.key(0)
         def noise(filled, observed): return jax.random.normal(KEY, (2, 2, 4))
         methods = [core.PLTD(), core.pltd(optax.adam(0.1)), jax.jit(lambda values, seen: values)]
         axes = {"methods": methods, "backbones": [noise], "optimizers": [optax.lbfgs()]}
         grid = Grid(images={"a": np.eye(8)}, sampling_rates=[0.5], **axes)
-        print(*(job.key for job in Plan(grid).jobs))"""
+        print(*(job.key for job in SweepPlan(grid).jobs))"""
     children = [
         subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) for _ in "ab"
     ]
@@ -184,7 +184,7 @@ def test_beside_pltd_a_compared_method_stays_as_its_authors_made_it(methods, exp
     grid = Grid(
         **CASES, methods=methods, presets=["fast", "best"], settings={"patch_rounds": [0, 1]}
     )
-    assert [job.preset for job in Plan(grid).jobs] == expected
+    assert [job.preset for job in SweepPlan(grid).jobs] == expected
 
 
 def test_jobs_on_one_mask_share_its_fill_and_each_is_charged_for_it(tmp_path, monkeypatch):
