@@ -1,6 +1,8 @@
 """Files that appear whole or not at all."""
 
 import os
+import re
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -54,6 +56,15 @@ def append(path: Path, data: bytes) -> None:
         except BaseException:
             file.truncate(size)
             raise
+
+
+def clear(folder: Path, ours: str) -> None:
+    """Removes the drafts and the entries whose names match, and the folder if that was all."""
+    with suppress(OSError):
+        for entry in list(folder.iterdir()):
+            if re.fullmatch(rf"{ours}|{re.escape(DRAFT_PREFIX)}\w{{8}}", entry.name):
+                (shutil.rmtree if entry.is_dir() else os.unlink)(entry)
+        folder.rmdir()
 
 
 def _flush(path: Path) -> None:

@@ -38,7 +38,7 @@ def run(values: flags.FlagValues, paths: list[Path]) -> int:
     output = Path(values.output).expanduser()
     if output.suffix.lower() != ".png":
         raise InputError(f"the demo writes a PNG, so {output} must end in .png.")
-    check_destination(output, [])
+    check_destination(output)
     from skimage import data, transform
 
     original = transform.downscale_local_mean(data.astronaut(), (2, 2, 1)).round().astype(np.uint8)

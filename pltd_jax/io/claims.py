@@ -8,14 +8,24 @@ from pltd_jax.errors import InputError
 from pltd_jax.io import formats
 
 
+def claim_name(output: Path) -> str:
+    """An ENVI pair goes by either of its names."""
+    return (output.with_suffix(".hdr") if formats.named_format(output) == "envi" else output).name
+
+
+def hidden_beside(output: Path, kind: str) -> Path:
+    """Where a run keeps something until the output is written."""
+    return output.with_name(f".{output.name}.{kind}")
+
+
 @contextmanager
 def claimed(output: Path) -> Iterator[None]:
     """The system frees the claim if its process dies. Nothing of it is left behind otherwise."""
     from filelock import FileLock, Timeout
 
-    # An ENVI pair goes by either of its names.
-    is_pair = formats.named_format(output) == "envi"
-    path = output.with_name(f".{output.with_suffix('.hdr').name if is_pair else output.name}.lock")
+    path = hidden_beside(output.with_name(claim_name(output)), "lock")
+    if path.is_symlink() or (path.exists() and (path.is_dir() or path.stat().st_size)):
+        raise InputError(f"{path} is in the way of the output's lock; choose another output.")
     new_folders = [folder for folder in path.absolute().parents if not folder.exists()]
     path.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(path, thread_local=False)

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ from pltd_jax.errors import InputError
 from pltd_jax.io import formats, preview
 from pltd_jax.io.formats.raster import OnDisk
 from pltd_jax.io.inputs.options import File, path_of
+from pltd_jax.io.protection import Inputs
 
 
 def grouped(inputs: Sequence[Path], series: bool) -> list[list[Path]]:
@@ -25,7 +26,10 @@ def grouped(inputs: Sequence[Path], series: bool) -> list[list[Path]]:
 def outputs_for(inputs: Sequence[Path], output: File, series: bool) -> list[Path]:
     """One for each scene."""
     path = path_of(output)
-    path = path.resolve() if path.name in ("", "..") else path  # its name is needed
+    if path.name in ("", ".."):  # its name is needed
+        path = path.resolve()
+    elif ".." in path.parts and not path.parent.is_dir():  # new folders would change it
+        path = Path(os.path.realpath(path.parent), path.name)
     if series:
         return [path]
     if len(inputs) == 1:
@@ -57,16 +61,14 @@ def filled_layer(scene: Scene) -> Windowed:
     return OnDisk(scene.data.shape, np.dtype(np.uint8), read)
 
 
-def check_destination(path: Path, protected: Iterable[Path]) -> None:
-    """Refuses a path that cannot be written, or that is one of the protected files by any name."""
-    originals = [file for source in protected for file in formats.files_of(source) if file.exists()]
-    for file in formats.files_of(path):
-        if file.exists() and any(file.samefile(original) for original in originals):
-            raise InputError(f"{file} is an input and is never overwritten; choose another output.")
-    if path.is_dir() and path.suffix and not _is_store(path):
-        raise InputError(f"{path} is a folder; choose another name.")
-    existing = next(folder for folder in path.absolute().parents if folder.exists())
+def check_destination(path: Path, inputs: Inputs | None = None) -> None:
+    """Refuses a path that cannot be written, or whose writing would touch an input."""
     try:
+        if inputs:
+            inputs.check([path, *formats.files_of(path)])
+        if path.is_dir() and path.suffix and not _is_store(path):
+            raise InputError(f"{path} is a folder; choose another name.")
+        existing = next(folder for folder in path.absolute().parents if os.path.lexists(folder))
         tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=existing).cleanup()
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}.") from error

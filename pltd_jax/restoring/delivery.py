@@ -1,19 +1,22 @@
 """From an input to its files: all checked before the fit, and written after it."""
 
-import shutil
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
+from pltd_jax.data.shapes import Windowed
 from pltd_jax.data.uncertainty import ErrorEstimate
-from pltd_jax.errors import require
 from pltd_jax.io import formats
+from pltd_jax.io.claims import hidden_beside
+from pltd_jax.io.destination import LAYERS, Destination
 from pltd_jax.io.formats import error_map
 from pltd_jax.io.formats.raster import Raster
 from pltd_jax.io.inputs import alpha
 from pltd_jax.io.inputs.opening import open_scene
-from pltd_jax.io.outputs import before_and_after, check_destination, filled_layer, preview_of
+from pltd_jax.io.outputs import before_and_after, filled_layer
 from pltd_jax.io.preview import encode_png
 from pltd_jax.restoring.options import Options
 from pltd_jax.restoring.repair import Repair
@@ -51,18 +54,15 @@ class Delivery:
     ) -> None:
         scene, self._raster, remarks, doubts = open_scene(paths, options)
         self.output = output
-        self._preview = preview_of(output, outputs) if options.preview else None
-        wanted = (name for name in ("uncertainty", "filled") if getattr(options, name))
-        self._beside = {name: error_map.path_beside(output, name) for name in wanted}
-        for name, path in self._beside.items():
-            require(path not in outputs, f"its {name} layer would replace the output {path}.")
-        for path in filter(None, (output, self._preview, *self._beside.values())):
-            check_destination(path, [*inputs, *options.files])
-        self.warnings = [*doubts, *formats.check_writable(output, self._raster)]
-        store = TileStore(output.with_name(f".{output.name}.tiles"))
+        wanted = [name for name in LAYERS if getattr(options, name)]
+        self._place = place = Destination(output, wanted, [*inputs, *options.files], outputs)
+        self.warnings = [*doubts, *place.warnings(), *formats.check_writable(output, self._raster)]
+        store = TileStore(hidden_beside(output, "tiles"))
         self.repair = Repair(scene, options.choices, store)
-        for path, layer in self._layers():
-            formats.check_writable(path, layer)
+        place.clear_drafts()
+        if self.repair.pending():
+            blanks = [(path, _blank(layer.data), layer) for path, layer in self._layers()]
+            place.rehearse([*blanks, (output, self._raster.data, self._raster)])
         self.remarks = (*self.repair.remarks(), *remarks, *self.warnings)
 
     def write(self) -> Written:
@@ -71,25 +71,26 @@ class Delivery:
             return Written("diverged", gaps, self.remarks)
         restored = alpha.as_stored(repair.mosaic(), repair.scene, self._raster)
         outputs = [(path, layer.data, layer) for path, layer in self._layers()]
-        with formats.Staging() as staging:
-            if self._preview:
-                with staging.draft(self._preview) as draft:
-                    draft.write_bytes(encode_png(before_and_after(repair.scene, repair.mosaic())))
-            for path, data, like in [*outputs, (self.output, restored, self._raster)]:
-                formats.check_writable(path, like)  # the place may have changed during the fit
-                with staging.draft(path) as draft:
-                    formats.write_draft(draft, path, data, like)
-        beside = self._beside.get("filled"), self._beside.get("uncertainty"), self._preview
-        written = Written("ok", gaps, self.remarks, self.output, *beside, repair.error())
+        self._place.write(
+            [*outputs, (self.output, restored, self._raster)],
+            lambda: encode_png(before_and_after(repair.scene, repair.mosaic())),
+        )
+        preview, errors, filled = map(self._place.layers.get, LAYERS)
+        paths = self.output, filled, errors, preview
+        written = Written("ok", gaps, self.remarks, *paths, repair.error())
         repair.store.discard()
         return written
 
     def _layers(self) -> Iterator[tuple[Path, Raster]]:
-        if path := self._beside.get("uncertainty"):
+        if path := self._place.layers.get("uncertainty"):
             yield path, error_map.raster_for(path, self.repair.error_mosaic(), self._raster)
-        if path := self._beside.get("filled"):
+        if path := self._place.layers.get("filled"):
             marks = filled_layer(self.repair.scene)
             yield path, error_map.raster_for(path, marks, self._raster, in_units=False)
+
+
+def _blank(like: Windowed) -> Windowed:
+    return np.broadcast_to(np.zeros((), like.dtype), like.shape)
 
 
 def fitted(
@@ -103,9 +104,8 @@ def fitted(
     if not deliveries:
         return
     owner, first = {each.repair: each for each in deliveries}, deliveries[0].output
-    folder = first.with_name(f".{first.name}.checkpoints")
-    checkpoints = Checkpoints(folder, checkpoint_seconds)
+    checkpoints = Checkpoints(hidden_beside(first, "checkpoints"), checkpoint_seconds)
     runner = Runner(options.cache_dir, options.batch_size, options.progress, checkpoints, client)
     for repair in runner.repaired(list(owner), lambda each, text: say(owner[each], text)):
         yield owner[repair]
-    shutil.rmtree(folder, ignore_errors=True)
+    checkpoints.discard()

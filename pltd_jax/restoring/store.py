@@ -1,12 +1,11 @@
 """Where restored tiles wait until their scene is whole."""
 
-import shutil
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from feature_export.atomic import drafted
+from feature_export.atomic import clear, drafted
 from pltd_jax.data.shapes import Curve, Image
 
 FORMAT_VERSION = 1
@@ -54,7 +53,7 @@ class TileStore:
     def discard(self) -> None:
         self._held.clear()
         if self._folder:
-            shutil.rmtree(self._folder, ignore_errors=True)
+            clear(self._folder, r"v\d+-\w+\.npz")
 
     def _path(self, key: str) -> Path:
         return Path(self._folder or "", f"v{FORMAT_VERSION}-{key}.npz")

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from feature_export.atomic import drafted, writing
+from feature_export.atomic import clear, drafted, writing
 from feature_export.cache import digest
 
 if TYPE_CHECKING:
@@ -39,6 +39,10 @@ class Checkpoints:
     def of(self, keys: Sequence[str], width: int) -> "Checkpoint":
         folder = self.folder and self.folder / digest(keys, width)[:16]
         return Checkpoint(folder, {"jobs": keys, "width": width}, self.seconds)
+
+    def discard(self) -> None:
+        if self.folder:
+            clear(self.folder, "[0-9a-f]{16}")
 
 
 class Checkpoint:

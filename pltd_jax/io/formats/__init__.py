@@ -1,6 +1,7 @@
 """Files in and out. The suffix chooses the format, and each format is a module of its name."""
 
 import importlib
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from pltd_jax.errors import InputError
 from pltd_jax.io.formats.checks import check_size, reading
 from pltd_jax.io.formats.conversion import converted
 from pltd_jax.io.formats.drawn_masks import mask_values
+from pltd_jax.io.formats.failures import diagnosed
 from pltd_jax.io.formats.grid import MapGrid as MapGrid
 from pltd_jax.io.formats.grid import grid_of as grid_of
 from pltd_jax.io.formats.nodata import kept_off
@@ -126,7 +128,8 @@ def write_draft(draft: Path, path: Path, data: Windowed, like: Raster) -> None:
     name = _writer(path, like)
     data, like = converted(kept_off(data, like), like, name)
     placed = getattr(_module(name), "placed", None)
-    _module(name).write(draft, data, placed(path, like) if placed else like)
+    with diagnosed(draft.parent, math.prod(data.shape) * data.dtype.itemsize):
+        _module(name).write(draft, data, placed(path, like) if placed else like)
 
 
 def _has_own_header(path: Path) -> bool:

@@ -18,6 +18,7 @@ from pltd_jax.io.formats.checks import check_holds, check_length
 from pltd_jax.io.formats.envi_files import data_files, header_file, only_data_file, output_data_file
 from pltd_jax.io.formats.envi_header import Header, items
 from pltd_jax.io.formats.raster import Driver, Raster, Selection, present
+from pltd_jax.io.formats.suffixes import is_envi_header
 from pltd_jax.io.formats.wavelengths import in_nanometres
 
 DATA_TYPES = {
@@ -89,6 +90,8 @@ def files_of(path: Path) -> list[Path]:
 def check(path: Path, like: Raster) -> list[str]:
     check_holds("ENVI", like.data, DATA_TYPES, most_axes=3)
     text_file, data_file = placed(path, like).layout["files"]
+    if text_file.exists() and not is_envi_header(text_file):
+        raise InputError(f"{text_file} is no ENVI header, and would be lost; choose another name.")
     for other in data_files(text_file):
         if other != data_file or not (other == path or text_file.exists()):
             raise InputError(f"{other.name} would be taken for its data; choose another name.")

@@ -26,6 +26,7 @@ LOSSLESS_OPTIONS: dict[str, dict[str, object]] = {
     "WEBP": {"lossless": "yes"},
     "AAIGrid": {"significant_digits": 17},
 }
+WITH_OWN_OVERVIEWS = ("JP2OpenJPEG",)
 TRIAL_SIDE = 64
 
 
@@ -82,11 +83,11 @@ def write(path: Path, data: Windowed, like: Raster) -> None:
     if like.driver and like.driver.name == "GTiff":
         return tiff.write(path, data, like)
     try:
-        is_whole = _dropped(like, _write_and_verify(path, data, like)) == check(path, like)
-    except _Inexact:
-        is_whole = False
-    if not is_whole:  # though the trial was
-        raise OSError("it does not read back as it was written; the disk may be full")
+        back = _write_and_verify(path, data, like)
+    except _Inexact as error:  # though the trial was exact
+        raise OSError(error.__cause__ or "it does not read back as it was written") from error
+    if _dropped(like, back) != check(path, like):
+        raise OSError("its metadata does not read back as it was written")
     return None
 
 
@@ -96,7 +97,9 @@ class _Inexact(InputError):
 
 def _dropped(like: Raster, back: Raster) -> list[str]:
     fields = [name for name in ("nodata", "wavelengths") if getattr(back, name) is not None]
-    return like.dropped([*fields, *back.metadata])
+    # Whether such a driver makes any depends on the image's size, so a small trial cannot tell.
+    inherent = ["overviews"] if like.driver and like.driver.name in WITH_OWN_OVERVIEWS else []
+    return like.dropped([*fields, *back.metadata.keys() - {"overviews"}, *inherent])
 
 
 def _write_and_verify(path: Path, data: Windowed, like: Raster) -> Raster:
@@ -105,7 +108,8 @@ def _write_and_verify(path: Path, data: Windowed, like: Raster) -> Raster:
     refusal = _Inexact(f"{name} cannot hold these {data.dtype} values exactly; use .tif.")
     with tempfile.TemporaryDirectory(dir=path.parent) as folder, _quietly():
         # Most drivers can only copy a finished dataset.
-        like = replace(like, layout={"colours": like.layout.get("colours")})
+        metadata = {key: value for key, value in like.metadata.items() if key != "overviews"}
+        like = replace(like, metadata=metadata, layout={"colours": like.layout.get("colours")})
         geotiff_writing.write(plain := Path(folder, "plain.tif"), data, like)
         try:
             rasterio.shutil.copy(plain, path.absolute(), name, **LOSSLESS_OPTIONS.get(name, {}))

@@ -109,7 +109,7 @@ def _verify(path: Path, checksums: Checksums, pages: int) -> None:
     except Exception:  # what is left of a file can fail to open in any way
         is_whole = False
     if not is_whole:
-        raise OSError("it does not read back as it was written; the disk may be full")
+        raise OSError("it does not read back as it was written")
 
 
 def _cog_options(like: Raster) -> dict[str, Any]:

@@ -1,14 +1,13 @@
 """MAT version 7.3, which is HDF5 with the axes reversed."""
 
-import io
 import shutil
 from pathlib import Path
-from typing import Any
 
 import h5py
 import numpy as np
 
 from pltd_jax.errors import InputError
+from pltd_jax.io.formats import hdf5
 from pltd_jax.io.formats.arrays import Stored, Variable, choose_variable
 from pltd_jax.io.formats.mat5 import CLASSES
 from pltd_jax.io.formats.raster import Selection
@@ -23,8 +22,7 @@ def read(path: Path, selection: Selection) -> tuple[str, Stored, list[str]]:
             entry = file[name]
             kind = np.bytes_(entry.attrs.get("MATLAB_class", "")).decode()
             if isinstance(entry, h5py.Dataset) and kind in CLASSES:
-                # A copy would share that data, so writing to it would change the input.
-                if entry.file != file or entry.external or entry.is_virtual:
+                if hdf5.lies_elsewhere(entry, file):
                     raise InputError(f"'{name}' is stored in another file; save it anew.")
                 dtype = np.dtype(bool) if kind == "logical" else entry.dtype
                 variables[name] = Variable(entry.shape[::-1], dtype)
@@ -35,25 +33,5 @@ def read(path: Path, selection: Selection) -> tuple[str, Stored, list[str]]:
 def write_exchanged(path: Path, source: Path, name: str, stored: Stored) -> None:
     """Writes `source` with one variable's values exchanged."""
     shutil.copyfile(source, path)
-    with _Forbearing(path, "r+") as raw, h5py.File(raw, "r+") as file:
+    with hdf5.edited(path) as file:
         file[name][...] = stored.T
-    if raw.failure:
-        raise raw.failure
-
-
-class _Forbearing(io.FileIO):
-    """Holds back a failed write, which HDF5 would ignore while closing, or crash on."""
-
-    failure: OSError | None = None
-
-    def write(self, data: Any, /) -> int:
-        rest = content = memoryview(data).cast("B")
-        try:
-            while rest:
-                rest = rest[super().write(rest) :]
-        except OSError as error:
-            self.failure = error.with_traceback(None)
-        return len(content)
-
-    def truncate(self, size: int | None = None, /) -> int:
-        return 0 if self.failure else super().truncate(size)

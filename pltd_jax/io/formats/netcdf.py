@@ -2,14 +2,16 @@
 
 import json
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
+import h5py
 import netCDF4
 import xarray as xr
 
 from pltd_jax.data.shapes import Windowed
 from pltd_jax.errors import InputError
-from pltd_jax.io.formats import cf_reading, cf_writing
+from pltd_jax.io.formats import cf_reading, cf_writing, hdf5
 from pltd_jax.io.formats.cf_variables import Groups
 from pltd_jax.io.formats.checks import NUMBERS, check_holds, check_length
 from pltd_jax.io.formats.raster import Raster, Selection
@@ -20,8 +22,7 @@ ROUNDING, SET_ASIDE = "least_significant_digit", "digits_set_aside"
 
 
 def read(path: Path, selection: Selection) -> Raster:
-    with path.open("rb") as file:
-        is_classic = file.read(len(CLASSIC)) == CLASSIC
+    is_classic = _is_classic(path)
     try:
         dataset = netCDF4.Dataset(path.absolute())
     except OSError as error:
@@ -35,6 +36,8 @@ def read(path: Path, selection: Selection) -> Raster:
 def check(path: Path, like: Raster) -> list[str]:
     check_holds("NetCDF", like.data, NUMBERS)
     if like.layout:
+        if not _is_classic(like.layout["source"]):
+            _check_own_storage(like.layout["source"], like.metadata["coordinates"].dims)
         with netCDF4.Dataset(like.layout["source"]) as dataset:
             for name in like.metadata["coordinates"].dims:
                 _, mode = dataset[name].quantization() or (None, "BitRound")
@@ -47,13 +50,44 @@ def write(path: Path, data: Windowed, like: Raster) -> None:
     (_write_exchanged if like.layout else _write_new)(path.absolute(), data, like)
 
 
+def _is_classic(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(CLASSIC)) == CLASSIC
+
+
+def _check_own_storage(path: Path, names: Iterable[str]) -> None:
+    with h5py.File(path, "r") as file:
+        for name in names:
+            if name in file and hdf5.lies_elsewhere(file[name], file):
+                raise InputError(f"'{name}' is stored in another file; use .zarr or .tif.")
+
+
 def _open_groups(path: Path) -> Groups:
     return xr.open_groups(path.absolute(), engine="netcdf4", **cf_reading.AS_STORED)
 
 
 def _write_exchanged(path: Path, data: Windowed, like: Raster) -> None:
-    shutil.copyfile(like.layout["source"], path)
-    names = list(like.metadata["coordinates"].dims)
+    source, names = like.layout["source"], list(like.metadata["coordinates"].dims)
+    shutil.copyfile(source, path)
+    try:
+        _exchange(path, names, data, like)
+    except (OSError, RuntimeError, AttributeError):
+        # The library reads files of h5netcdf and h5py that it declines to change.
+        if _is_classic(source):
+            raise
+        shutil.copyfile(source, path)
+        _exchange_as_hdf5(path, names, data, like)
+
+
+def _exchange_as_hdf5(path: Path, names: list[str], data: Windowed, like: Raster) -> None:
+    with hdf5.edited(path) as file:
+        targets = [file[name] for name in names]
+        chunks = [(target.chunks or (1,))[0] for target in targets]
+        for target, span, values in cf_writing.slabs(data, like, targets, chunks, path.parent):
+            target[span] = values
+
+
+def _exchange(path: Path, names: list[str], data: Windowed, like: Raster) -> None:
     _rename_attribute(path, names, ROUNDING, SET_ASIDE)
     with netCDF4.Dataset(path, "r+") as dataset:
         dataset.set_auto_maskandscale(False)

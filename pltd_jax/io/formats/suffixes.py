@@ -32,11 +32,11 @@ def found_format(path: Path) -> str | None:
     if not path.is_file():
         return named
     if named in ("folder", None):
-        return "envi" if _is_envi_header(Path(f"{path}.hdr")) or _is_vendors(path) else "gdal"
+        return "envi" if is_envi_header(Path(f"{path}.hdr")) or _is_vendors(path) else "gdal"
     # ERDAS, ESRI and others share ENVI's suffixes.
     if named == "envi" and path.suffix.lower() != ".hdr":
         headers = Path(f"{path}.hdr"), path.with_suffix(".hdr"), path.with_suffix(".HDR")
-        return "envi" if any(map(_is_envi_header, headers)) else "gdal"
+        return "envi" if any(map(is_envi_header, headers)) else "gdal"
     return named
 
 
@@ -46,14 +46,14 @@ def is_zarr(path: Path) -> bool:
 
 def _is_vendors(path: Path) -> bool:
     """Whether it is ENVI's data under a suffix that no other format claims."""
-    if not any(_is_envi_header(path.with_suffix(suffix)) for suffix in (".hdr", ".HDR")):
+    if not any(is_envi_header(path.with_suffix(suffix)) for suffix in (".hdr", ".HDR")):
         return False
     from rasterio.drivers import raster_driver_extensions
 
     return path.suffix[1:].lower() not in raster_driver_extensions()
 
 
-def _is_envi_header(path: Path) -> bool:
+def is_envi_header(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:

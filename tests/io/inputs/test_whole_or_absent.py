@@ -13,6 +13,9 @@ from pltd_jax.io import formats
 from pltd_jax.io.claims import claimed
 from pltd_jax.io.formats.raster import Raster
 
+WORLD_FILE = "10\n0\n0\n-10\n300000\n5000000\n"
+SIDECARS = {".RPB": "lineOffset = 5;", ".sta": "BENJ"}
+
 
 def contents():
     return {path: path.is_dir() or path.read_bytes() for path in Path().rglob("*")}
@@ -69,14 +72,15 @@ def test_no_stale_sidecar_describes_a_new_file(fill, plane, output, stale):
     fill(source, output)
     before = contents().keys()
     for name in stale:
-        Path(name).write_text("old")
+        Path(name).write_text(SIDECARS.get(Path(name).suffix, WORLD_FILE))
     fill(source, output)
     assert contents().keys() == before
 
 
 def test_a_sidecar_that_another_file_needs_stays(fill, source):
+    fill(source, "b.tif")
     for name in ("b.jpg", "b.wld", "b.tfw"):
-        Path(name).write_text("another's")
+        Path(name).write_text(WORLD_FILE)
     fill(source, "b.tif")
     assert (Path("b.wld").exists(), Path("b.tfw").exists()) == (True, False)
 
