@@ -75,11 +75,14 @@ def open_mask(path: Path, selection: Selection | None = None) -> tuple[Raster, I
 
 def open_file(path: Path, selection: Selection) -> Raster:
     """Whatever it holds, be that an image or a mask."""
+    from pltd_jax.io.formats.thumbnails import without_pictures  # which loads Pillow
+
     with reading(path):
         if not path.stat().st_size and not path.is_dir():
             raise InputError("it is empty.")
         name = _known(found_format(path))
-        return replace(_module(name).read(path, selection), format=name)
+        raster = _module(name).read(path, selection)
+        return replace(raster, format=name, metadata=without_pictures(raster.metadata))
 
 
 def files_of(path: Path) -> list[Path]:

@@ -12,7 +12,7 @@ from zarr.storage import LocalStore
 
 from pltd_jax.data.shapes import Windowed
 from pltd_jax.errors import InputError
-from pltd_jax.io.formats import cf_reading, cf_writing
+from pltd_jax.io.formats import cf_reading, cf_writing, pyramids
 from pltd_jax.io.formats.cf_variables import Groups
 from pltd_jax.io.formats.raster import Raster, Selection
 from pltd_jax.io.formats.suffixes import is_zarr
@@ -74,3 +74,5 @@ def _write_exchanged(path: Path, data: Windowed, like: Raster) -> None:
     chunks = [(target.shards or target.chunks)[0] for target in targets]
     for target, span, values in cf_writing.slabs(data, like, targets, chunks, path.parent):
         target[span] = values
+    for target in targets:
+        pyramids.rebuild(group, target.path)
