@@ -62,6 +62,11 @@ def default_peak(image: Image) -> float:
     return max(1.0, float(np.abs(image).max()))
 
 
+def shown_peak(values: Image) -> float:
+    """Data seldom spans a type wider than a byte, whose maximum would flatter any result."""
+    return default_peak(values if values.itemsize == 1 else values.astype(np.float64))
+
+
 def _pair(reference: Image, result: Image, peak: float | None, where: ArrayLike | None) -> _Pair:
     check_peak(peak)
     check_image(reference)

@@ -31,7 +31,7 @@ def outliers_in(data: Image, known: ImageMask, is_series: bool = False) -> Image
     with np.errstate(over="ignore", invalid="ignore"):
         for band in range(bands):
             values, clear = stack[:, :, band].copy(), seen[:, :, band].copy()
-            for nodata in _undeclared_nodata(values[clear]):
+            for nodata in undeclared_nodata(values[clear]):
                 outlying[:, :, band] |= clear & (values == nodata)
                 clear &= values != nodata
             sample = values[::step, ::step][clear[::step, ::step]]
@@ -49,7 +49,7 @@ def outliers_in(data: Image, known: ImageMask, is_series: bool = False) -> Image
     return outlying.reshape(known.shape)
 
 
-def _undeclared_nodata(values: Shaped[np.ndarray, " entries"]) -> list[float]:
+def undeclared_nodata(values: Shaped[np.ndarray, " entries"]) -> list[float]:
     """Ends such as -9999 or 65535 that lie far from all other values, however often they occur."""
     found = []
     for end in (values.min(), values.max()) if len(values) else ():

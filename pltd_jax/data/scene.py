@@ -1,16 +1,19 @@
 """A user's image, with the state of each entry: observed, to be filled, or left alone."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Shaped
 
+from pltd_jax.data.classes import Band, BandMask, holds_classes
 from pltd_jax.data.colour import band_count, rgb_bands
-from pltd_jax.data.gaps import check_image, holds_data
+from pltd_jax.data.gaps import check_image, holds_data, holds_nodata
+from pltd_jax.data.metrics import shown_peak
+from pltd_jax.data.possible import Declared, Possible, Tally
 from pltd_jax.data.shapes import Image, ImageMask, Window, Windowed, strips
 from pltd_jax.errors import InputError
 
@@ -31,6 +34,7 @@ class Census(NamedTuple):
     live: Bool[np.ndarray, "*rest"]  # which bands and frames have an observed entry
     wanted: Bool[np.ndarray, "rows columns"]  # which cells of CELL pixels have an entry to estimate
     clear: Bool[np.ndarray, "rows columns"]  # and which have an observed one
+    tallies: list[Tally]  # of each quantity, as `Scene.by_quantity` has them
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +53,7 @@ class Scene:
     references: tuple["Scene", ...] = ()  # other images on this grid, which are only learned from
     highest: float = math.inf  # that a fill may be, in samples of an odd depth
     codes: Shaped[np.ndarray, " codes"] | None = None  # sorted; if given, a fill is one of them
+    declared: tuple[Declared, ...] = ()  # for each band of the data, or one for all
 
     def __post_init__(self) -> None:
         check_image(self.data)
@@ -83,20 +88,78 @@ class Scene:
         """Reads the whole scene once, and refuses one with nothing observed."""
         gaps, live = 0, np.zeros(self.shape[2:], bool)
         cells = np.zeros((2, *(-(-size // CELL) for size in self.shape[:2])), bool)
+        tallies: list[Tally] = []
         for strip in strips(self.shape):
             patch = self.patch(strip)
+            pairs = zip(self.by_quantity(patch.data), self.by_quantity(patch.known), strict=True)
+            new = [Tally.of(values[known]) for values, known in pairs]
+            tallies = list(map(Tally.joined, zip(tallies, new, strict=True))) if tallies else new
             rows = np.arange(strip[0].start, strip[0].stop) // CELL
             for marks, mask in zip(cells, (patch.wanted, patch.known), strict=True):
                 by_row, per_cell = mask.reshape(len(rows), -1), CELL * math.prod(mask.shape[2:])
                 starts = np.arange(0, by_row.shape[1], per_cell)
                 np.logical_or.at(marks, rows, np.logical_or.reduceat(by_row, starts, axis=1))
             gaps, live = gaps + int(patch.gaps.sum()), live | patch.known.any(axis=(0, 1))
+        for band, tally in zip(self.active_bands, tallies, strict=False):
+            own = self._declared(band)
+            if own.flags and own.unitless and len(tally.levels) <= len(own.flags):
+                raise classes_refused(band + 1)
         if not live.any():
             raise InputError(
                 "no entry is observed, so there is nothing to learn from. "
                 "Is the mask the wrong way round?"
             )
-        return Census(gaps, live, *cells)
+        return Census(gaps, live, cells[0], cells[1], tallies)
+
+    def by_quantity(self, array: Image) -> Shaped[np.ndarray, "quantities height width frames"]:
+        """A view of a patch's bands. All of a volume, or of a series of one band, is one."""
+        is_one = array.ndim == 2 or (array.ndim == 3 and (self.volume or self.times is not None))
+        return np.moveaxis(
+            array.reshape(*array.shape[:2], 1 if is_one else array.shape[2], -1), 2, 0
+        )
+
+    @cached_property
+    def possible(self) -> list[Possible]:
+        """What the fills of each quantity may be. It is the same for all tiles."""
+
+        def parts(index: int) -> Iterator[tuple[Band, BandMask]]:
+            for patch in map(self.patch, strips(self.shape)):
+                yield self.by_quantity(patch.data)[index], self.by_quantity(patch.known)[index]
+
+        found, everything = [], Tally.joined(self.census.tallies)
+        for index, tally in enumerate(self.census.tallies):
+            own = self._declared(self.active_bands[index])
+            own = replace(own, ceilings=(*own.ceilings, self.highest))
+            possible = Possible.of(tally if tally.total else everything, own, self.nodata)
+            if self.codes is not None:
+                possible = replace(possible, codes=self.codes)
+            elif own.labels or (not self.noisy and holds_classes(tally, parts(index))):
+                # Between two codes lies no third, so there the estimate can choose.
+                codes = tally.levels if len(tally.levels) == 2 else None
+                possible = replace(possible, codes=codes, are_classes=codes is None)
+            found.append(possible)
+        return found
+
+    @property
+    def peak(self) -> float:
+        """What a PSNR of this scene is stated against."""
+        return shown_peak(Tally.joined(self.census.tallies).without_outliers().levels)
+
+    @property
+    def leaves_entries(self) -> bool:
+        """Whether some entries may be neither observed nor gaps."""
+        has_flags = any(own.has_flags for own in self.declared)
+        return self.outside is not None or has_flags or bool(self.empty_variables)
+
+    @cached_property
+    def empty_variables(self) -> list[int]:
+        """The bands that stay empty, counted from 0: their neighbours say nothing of them."""
+        empty = [band for band in self.active_bands if self._declared(band).variable]
+        for strip in strips(self.data.shape):
+            if empty:
+                known = np.atleast_3d(self._states(strip)[1])
+                empty = [band for band in empty if not known[:, :, band].any()]
+        return empty
 
     @property
     def share_to_fill(self) -> float:
@@ -104,7 +167,13 @@ class Scene:
 
     def warning(self) -> str | None:
         """Names the bands that cannot be learned, if there are any."""
-        live = np.atleast_1d(self.census.live)
+        names = [self._declared(band).variable or "" for band in self.empty_variables]
+        empty = f"no value of {', '.join(names)} is observed, so it stays empty." if names else ""
+        return " ".join(filter(None, [empty, self._dead_bands_warning()])) or None
+
+    def _dead_bands_warning(self) -> str | None:
+        live = np.atleast_1d(self.census.live).copy()
+        live[[self.active_bands.index(band) for band in self.empty_variables]] = True
         if live.all() or not self.census.gaps:
             return None
         if self.times is not None and (dated := live.reshape(-1, len(self.times))).any(1).all():
@@ -129,18 +198,34 @@ class Scene:
         )
 
     def patch(self, window: Window) -> Patch:
-        area = window[0], window[1]
-        data = self.data[area]
-        known = holds_data(data, self.nodata)
-        if self.observed is not None:
-            known &= self.observed[area]
-        inside = True if self.outside is None else ~self.outside[area]
-        arrays = [
-            np.ma.getdata(data),
-            known & inside,
-            ~known & inside,
-            (~known | self.noisy) & inside,
-        ]
+        data, known, gaps = self._states((window[0], window[1]))
+        if self.empty_variables:
+            np.atleast_3d(gaps)[:, :, self.empty_variables] = False
+        arrays = [data, known, gaps, gaps | (known & self.noisy)]
         if self.kept_bands:
             arrays = [array[:, :, self.active_bands] for array in arrays]
         return Patch(*(array[:, :, *window[2:]] for array in arrays))
+
+    def _states(self, area: tuple[slice, slice]) -> tuple[Image, ImageMask, ImageMask]:
+        """The values, and which are known and which are gaps. A flag is neither, unless named."""
+        data = self.data[area]
+        plain, known = np.ma.getdata(data), holds_data(data, self.nodata)
+        observed = np.True_ if self.observed is None else self.observed[area]
+        inside = np.True_ if self.outside is None else ~self.outside[area]
+        if any(own.has_flags for own in self.declared):
+            bands = enumerate(np.moveaxis(np.atleast_3d(plain), 2, 0))
+            flagged = np.stack([self._declared(band).flagged(each) for band, each in bands], 2)
+            unnamed = observed & ~holds_nodata(plain, self.nodata)
+            inside = inside & ~(flagged.reshape(plain.shape) & unnamed)
+        known &= observed
+        return plain, known & inside, ~known & inside
+
+    def _declared(self, band: int) -> Declared:
+        return self.declared[band % len(self.declared)] if self.declared else Declared()
+
+
+def classes_refused(band: int) -> InputError:
+    return InputError(
+        f"band {band} holds classes, flags or labels, which cannot be interpolated. Among other "
+        "bands, name it in --keep_bands."
+    )

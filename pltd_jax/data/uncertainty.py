@@ -12,13 +12,14 @@ NINETY_PERCENT = 1.645  # standard errors to each side of a value
 
 @dataclass(frozen=True)
 class ErrorEstimate:
-    """On the gaps alone, and otherwise as `score` would measure it against the truth."""
+    """On the gaps alone, and otherwise as `score` would measure it with that `peak`."""
 
     rmse: float  # in the data's units
     psnr: float  # dB, mean over bands
+    peak: float = 1  # what the PSNR is stated against
 
     def __str__(self) -> str:
-        return f"RMSE {self.rmse:.3g}, PSNR {self.psnr:.1f} dB"
+        return f"RMSE {self.rmse:.3g}, PSNR {self.psnr:.1f} dB for a peak of {self.peak:g}"
 
 
 def error_estimate(parts: Iterable[tuple[Image, ImageMask]], peak: float) -> ErrorEstimate | None:
@@ -32,4 +33,4 @@ def error_estimate(parts: Iterable[tuple[Image, ImageMask]], peak: float) -> Err
         return None
     by_band = squares[squares > 0] / counts[squares > 0]
     psnr = np.mean(10 * np.log10(peak**2 / by_band)) if by_band.size else np.inf
-    return ErrorEstimate(float(np.sqrt(squares.sum() / counts.sum())), float(psnr))
+    return ErrorEstimate(float(np.sqrt(squares.sum() / counts.sum())), float(psnr), peak)

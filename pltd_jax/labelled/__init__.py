@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import ArrayLike
 
 from pltd_jax import api
-from pltd_jax.data.gaps import holds_data
+from pltd_jax.data.possible import DeclaredArray
+from pltd_jax.data.scene import Scene
 from pltd_jax.data.shapes import Image, ImageMask
 from pltd_jax.errors import InputError
 
@@ -67,24 +68,27 @@ def restore_xarray(
         from pltd_jax.labelled.lazy import restore_lazily
 
         return restore_lazily(image, (observed, outside), references, options)
-    values, known, beyond = image.values(), image.mask(observed), image.mask(outside)
+    image = image.unpacked() if image.overflows() else image
+    values, known, beyond = DeclaredArray(image.values()), image.mask(observed), image.mask(outside)
+    values.declared = image.declared
     references = [image.reference(each) for each in references]
     result = api.restore(values, known, outside=beyond, reference=references or None, **options)
     if result.image is None:
         raise FloatingPointError(DIVERGED)
-    gaps = _gaps(values, known, beyond, options.get("nodata"))
     restored = image.with_values(result.image)
     if result.uncertainty is None:
         return restored
+    gaps = _gaps(values, known, beyond, options.get("nodata"))
     return restored.assign_coords(
         standard_error=image.layer(result.uncertainty, in_units=True), filled=image.layer(gaps)
     )
 
 
 def _gaps(
-    values: Image, observed: Image | None, outside: Image | None, nodata: float | None
+    values: DeclaredArray, observed: Image | None, outside: Image | None, nodata: float | None
 ) -> ImageMask:
-    known = holds_data(values, () if nodata is None else (nodata,))
-    if observed is not None:
-        known &= observed != 0
-    return ~known if outside is None else ~known & (outside == 0)
+    known, beyond = (None if mask is None else mask != 0 for mask in (observed, outside))
+    scene = Scene(
+        values, known, beyond, () if nodata is None else (nodata,), declared=values.declared
+    )
+    return scene.patch((slice(None), slice(None))).gaps

@@ -21,6 +21,7 @@ from dask.delayed import delayed
 
 from pltd_jax import api
 from pltd_jax.io.formats.data_array import LabelledImage
+from pltd_jax.io.formats.unpacked import as_safely_saved
 from pltd_jax.labelled import DIVERGED
 from pltd_jax.labelled.windows import Area, ChunkedScene, part_of
 from pltd_jax.restoring.repair import Choices, Repair
@@ -34,7 +35,6 @@ Tiles = dict[str, RestoredTile]  # by their jobs' keys
 class PlannedScene(NamedTuple):
     image: LabelledImage
     repair: Repair  # its jobs have the pilot's lesson
-    overflows: bool
 
 
 def restore_lazily(
@@ -79,7 +79,7 @@ def restore_lazily(
         whole = da.concatenate([da.concatenate(strip, across) for strip in strips], down)
         return whole.rechunk(array.chunks)
 
-    restored = array.copy(data=layer(0, array.dtype))
+    restored = as_safely_saved(array).copy(data=layer(0, array.dtype))
     if not choices.uncertainty:
         return restored
     return restored.assign_coords(
@@ -90,6 +90,7 @@ def restore_lazily(
 
 def _plan(source: ChunkedScene, choices: Choices, cache_dir: str | Path | None) -> PlannedScene:
     source.check_values()
+    source = source.settled()
     repair = Repair(source.scene, choices, TileStore())
     for warning in repair.warnings():
         warnings.warn(warning, stacklevel=1)
@@ -97,7 +98,7 @@ def _plan(source: ChunkedScene, choices: Choices, cache_dir: str | Path | None) 
         repair.learn(*perform(parcel_of([repair.pilot]), cache_dir))
     if repair.failure:
         raise FloatingPointError(DIVERGED)
-    return PlannedScene(source.image, repair, source.overflows())
+    return PlannedScene(source.image, repair)
 
 
 def _tiles(cell: Area, cache_dir: str | Path | None, plan: PlannedScene) -> Tiles:
@@ -119,7 +120,7 @@ def _tiles(cell: Area, cache_dir: str | Path | None, plan: PlannedScene) -> Tile
 def _block(cell: Area, choices: Choices, plan: PlannedScene, *tiles: Tiles) -> list[np.ndarray]:
     """The values, and if asked for their standard errors and which are filled."""
     repair, part = _holding(plan.repair, tiles), part_of(plan.image, cell)
-    layers = [part.with_values(repair.mosaic()[cell], plan.overflows).values]
+    layers = [part.with_values(repair.mosaic()[cell]).values]
     if choices.uncertainty:
         extras = repair.error_mosaic()[cell], repair.scene.patch(cell).gaps
         layers += [part.layer(extra).values for extra in extras]

@@ -16,6 +16,7 @@ from pltd_jax.data.shapes import Image, ImageMask, Windowed, strips
 from pltd_jax.errors import InputError, require
 from pltd_jax.io.formats.data_array import LabelledImage
 from pltd_jax.io.formats.raster import OnDisk
+from pltd_jax.io.formats.unpacked import decoded_packing
 from pltd_jax.io.inputs.arrays import scene_of
 
 Area = tuple[slice, slice]
@@ -53,6 +54,7 @@ class ChunkedScene:
         )
         dtype = _nothing_of(image).values().dtype
         parts: dict[str, Any] = {"observed": observed, "outside": outside, "references": others}
+        parts["declared"] = image.declared
         scene = replace(blank, data=OnDisk(image.shape, dtype, partial(_values, image)), **parts)
         return cls(image, scene, [mask.data for mask in placed if mask is not None and mask.chunks])
 
@@ -63,10 +65,16 @@ class ChunkedScene:
             seen = any(other.patch(strip).known.any() for strip in strips(other.shape))
             require(seen, f"reference {number} has no observed entry.")
 
-    def overflows(self) -> bool:
-        """Whether any value lies beyond the packing that the array's encoding names."""
-        packs = self.image.decoded_packing() is not None
-        return packs and any(part_of(self.image, s).overflows() for s in strips(self.image.shape))
+    def settled(self) -> "ChunkedScene":
+        """Without the packing that the array's encoding names, if any value lies beyond it."""
+        parts = (part_of(self.image, strip) for strip in strips(self.image.shape))
+        if not (decoded_packing(self.image.array) and any(part.overflows() for part in parts)):
+            return self
+        image = self.image.unpacked()
+        data = OnDisk(image.shape, self.scene.data.dtype, partial(_values, image))
+        return replace(
+            self, image=image, scene=replace(self.scene, data=data, declared=image.declared)
+        )
 
 
 def part_of(image: LabelledImage, area: Area) -> LabelledImage:

@@ -1,13 +1,12 @@
 """A restored scene, blended from its tiles one window at a time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from pltd_jax.data.gaps import holds_nodata
-from pltd_jax.data.observation import nearest_of_type
+from pltd_jax.data.classes import nearest_observed
 from pltd_jax.data.scene import Scene
 from pltd_jax.data.shapes import Image, Window
 from pltd_jax.restoring.tiles import Tile, blend_weights
@@ -31,21 +30,34 @@ class Mosaic:
 
     def __getitem__(self, area: tuple[slice, slice], /) -> Image:
         scene = self.scene
-        window = (*area, *(slice(0, size) for size in scene.shape[2:]))
+        window = _window(area, scene)
         wanted = scene.patch(window).wanted
-        blended = np.minimum(_blend(self.tiles, self.restored_tile, window, wanted), scene.highest)
-        if scene.codes is None:
-            filled = _off_nodata(nearest_of_type(blended, self.dtype), blended, scene.nodata)
-        else:
-            filled = scene.codes[
-                np.searchsorted(scene.codes[:-1] / 2 + scene.codes[1:] / 2, blended)
-            ]
+        blended = _blend(self.tiles, self.restored_tile, window)
+        filled = np.zeros(wanted.shape, self.dtype)
+        quantities = map(scene.by_quantity, (wanted, blended, filled))
+        for index, (where, exact, values) in enumerate(zip(*quantities, strict=True)):
+            if (possible := scene.possible[index]).are_classes:
+                values[where] = self._classes(index, window)[where]
+            else:
+                values[where] = possible.nearest(exact[where], self.dtype)
         image = scene.data[area].copy()
         bands = np.s_[:, :, scene.active_bands] if scene.kept_bands else ...
         restored = image[bands]
-        restored[wanted] = filled  # in a masked array this unmasks them, and no others
+        restored[wanted] = filled[wanted]  # in a masked array this unmasks them, and no others
         image[bands] = restored
         return image
+
+    def _classes(self, index: int, window: Window) -> Image:
+        """One quantity, with the nearest observed class in its gaps."""
+        scene = self.scene
+        image = np.zeros([span.stop - span.start for span in window], self.dtype)
+        for _, tile, shared in _overlaps(self.tiles, window):
+            patch = scene.patch(tile.context)
+            values = np.array(patch.data, order="C")
+            own = scene.by_quantity(values)[index]
+            own[:] = nearest_observed(own, scene.by_quantity(patch.known)[index])
+            image[_within(shared, window)] = values[_within(shared, tile.context)]
+        return scene.by_quantity(image)[index]
 
 
 @dataclass(frozen=True)
@@ -70,27 +82,35 @@ class ErrorMosaic:
         return image
 
     def of_active_bands(self, area: tuple[slice, slice]) -> Image:
-        window = (*area, *(slice(0, size) for size in self.scene.shape[2:]))
+        window = _window(area, self.scene)
         wanted = self.scene.patch(window).wanted
         deviations = np.zeros(wanted.shape, self.dtype)
-        deviations[wanted] = _blend(self.tiles, self.tile_deviations, window, wanted)
+        deviations[wanted] = _blend(self.tiles, self.tile_deviations, window)[wanted]
         return deviations
 
 
-def _blend(
-    tiles: Sequence[Tile], values_of: Callable[[int], Image], window: Window, wanted: np.ndarray
-) -> np.ndarray:
-    mean, total = np.zeros(wanted.shape), np.zeros(wanted.shape)
+def _window(area: tuple[slice, slice], scene: Scene) -> Window:
+    spans = (*area, slice(None), slice(None))
+    return tuple(slice(*spans[axis].indices(size)[:2]) for axis, size in enumerate(scene.shape))
+
+
+def _blend(tiles: Sequence[Tile], values_of: Callable[[int], Image], window: Window) -> np.ndarray:
+    mean, total = np.zeros((2, *(span.stop - span.start for span in window)))
+    for index, tile, shared in _overlaps(tiles, window):
+        here = _within(shared, window)
+        weight = blend_weights(tile.window)[_within(shared, tile.window)]
+        values = values_of(index)[_within(shared, tile.context)]
+        # A running mean, which is exact where one tile stands alone.
+        total[here] += weight
+        mean[here] += (values - mean[here]) * (weight / total[here])
+    return mean
+
+
+def _overlaps(tiles: Sequence[Tile], window: Window) -> Iterator[tuple[int, Tile, Window]]:
     for index, tile in enumerate(tiles):
         shared = tuple(map(_intersection, window, tile.window))
         if all(span.start < span.stop for span in shared):
-            here = _within(shared, window)
-            weight = blend_weights(tile.window)[_within(shared, tile.window)]
-            values = values_of(index)[_within(shared, tile.context)]
-            # A running mean, which is exact where one tile stands alone.
-            total[here] += weight
-            mean[here] += (values - mean[here]) * (weight / total[here])
-    return mean[wanted]
+            yield index, tile, shared
 
 
 def _intersection(first: slice, second: slice) -> slice:
@@ -100,19 +120,3 @@ def _intersection(first: slice, second: slice) -> slice:
 def _within(inner: Window, outer: Window) -> Window:
     pairs = zip(inner, outer, strict=True)
     return tuple(slice(part.start - full.start, part.stop - full.start) for part, full in pairs)
-
-
-def _off_nodata(values: Image, exact: np.ndarray, nodata: tuple[float, ...]) -> Image:
-    """Moves values that would read back as nodata to the next one that the type holds."""
-    clashes = holds_nodata(values, nodata)
-    if clashes.any():
-        floats = values.dtype.kind == "f"
-        top = np.finfo(values.dtype).max if floats else np.iinfo(values.dtype).max
-        bottom = np.finfo(values.dtype).min if floats else np.iinfo(values.dtype).min
-        clashing = values[clashes]
-        up = ((exact[clashes] >= clashing) & (clashing < top)) | (clashing == bottom)
-        if floats:
-            values[clashes] = np.nextafter(clashing, np.where(up, top, bottom))
-        else:
-            values[clashes] = np.where(up, clashing + 1, clashing - 1)
-    return values

@@ -22,7 +22,7 @@ GUTTER = 12  # pixels between two pieces, which count as outside
 
 def observation_of(scene: Scene, window: Window) -> Observation:
     references = [each.patch(window[:2]) for each in scene.references]
-    return _observation(scene, scene.patch(window), references, scene.outside is not None)
+    return _observation(scene, scene.patch(window), references, scene.leaves_entries)
 
 
 def pilot_of(scene: Scene) -> Observation:

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from feature_export.cache import digest
-from pltd_jax.data.metrics import default_peak
 from pltd_jax.data.observation import Observation
 from pltd_jax.data.scene import Scene
 from pltd_jax.data.shapes import Image, Window, strips, whole
@@ -192,11 +191,9 @@ class Repair:
             return None
         scene, deviations = self.scene, self.error_mosaic()
         areas = list(strips(scene.shape))
-        peak = max(
-            default_peak(np.where(patch.known, patch.data, 0)) for patch in map(scene.patch, areas)
-        )
         return error_estimate(
-            ((deviations.of_active_bands(area), scene.patch(area).gaps) for area in areas), peak
+            ((deviations.of_active_bands(area), scene.patch(area).gaps) for area in areas),
+            scene.peak,
         )
 
     def result(self, image: Image) -> Result:

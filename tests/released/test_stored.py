@@ -67,10 +67,12 @@ def test_a_restored_tile_is_used_and_the_other_is_fitted(folder, pltd):
     [path] = folder.glob(".out.npy.tiles/*")
     with np.load(path) as tile:
         fields = dict(tile)
-    np.savez(path, **fields | {"image": fields["image"] + 1000})
+    np.savez(path, **fields | {"image": np.full_like(fields["image"], 123)})
 
     assert pltd(*stored.TILES).returncode == 0
-    change = np.load("out.npy") - np.load("tiles_in_the_end.npy")
+    # The values pile up at these bounds, which the release let its fills pass.
+    change = np.load("out.npy") - np.load("tiles_in_the_end.npy").clip(28, [227, 227, np.inf])
     gaps = np.isnan(np.load("damaged.npy"))
-    np.testing.assert_allclose(change[:, :24], 1000 * gaps[:, :24], atol=0.01)
+    np.testing.assert_allclose(np.load("out.npy")[:, :24][gaps[:, :24]], 123, atol=0.01)
+    np.testing.assert_array_equal(change[~gaps], 0)
     np.testing.assert_allclose(change[:, 32:], 0, atol=0.5)

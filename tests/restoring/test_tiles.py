@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from skimage import data
 
 from pltd_jax import draw_mask, restore, score
+from pltd_jax.data.possible import Declared
 from pltd_jax.data.scene import Scene
 from pltd_jax.data.shapes import whole
 from pltd_jax.methods.gaussian import Gaussian
@@ -17,7 +18,8 @@ from pltd_jax.restoring.tiles import tiles_with_gaps
 def test_tiles_are_equal_and_blend_back_to_the_image(height, width, side, slices):
     clean = np.random.default_rng(0).random((height, width, slices))
     observed = np.indices(clean.shape).sum(axis=0) % 2 == 0
-    scene = Scene(np.where(observed, clean, np.nan), volume=True)
+    unbounded = Declared(floors=(), ceilings=())
+    scene = Scene(np.where(observed, clean, np.nan), volume=True, declared=(unbounded,))
     tiles = list(tiles_with_gaps(scene, side))
     assert len({clean[tile.window].shape for tile in tiles}) <= 1
     assert all(max(clean[tile.window].shape) <= side for tile in tiles)
@@ -27,7 +29,7 @@ def test_tiles_are_equal_and_blend_back_to_the_image(height, width, side, slices
 
 def test_tiles_that_disagree_fade_into_each_other():
     image = np.full((2, 224), np.nan)
-    image[0] = 0
+    image[0] = np.linspace(0, 1, 224)
     tiles = list(tiles_with_gaps(scene := Scene(image), 128))
     row = whole(Mosaic(scene, tiles, lambda index: np.full((2, 128), index)))[1]
     assert (row[0], row[-1]) == (0, 1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,6 +36,7 @@ from pltd_jax.io.formats.wavelengths import in_nanometres
 AS_STORED: dict[str, Any] = dict.fromkeys(
     ["mask_and_scale", "decode_times", "decode_timedelta", "decode_coords", "cache"], False
 )
+SAMPLE_SIDE = 64  # entries along each axis
 
 
 class Labels(NamedTuple):
@@ -52,8 +54,8 @@ def read(path: Path, selection: Selection, open_groups: Callable[[Path], Groups]
         variables = {name: everything[name] for name in names}
         first = variables[names[0]]
         coordinates = {key: c.load() for key, c in coordinates_of(names[0], groups).items()}
+        packings = [_packing(variable, in_netcdf=path.is_file()) for variable in variables.values()]
     axes = _axes(first.sizes, coordinates, selection)
-    packings = [Packing.of(variable.dtype, variable.attrs) for variable in variables.values()]
     dtype = np.result_type(*(packing.dtype for packing in packings))
     if len(names) > 1:
         _check_as_bands(variables, axes, dtype)
@@ -96,6 +98,10 @@ def read(path: Path, selection: Selection, open_groups: Callable[[Path], Groups]
         wavelengths=_wavelengths(axes.band, coordinates),
         georeferenced=bool(crs or transform),
         class_bands=tuple(n for n, own in enumerate(attributes.values(), 1) if has_classes(own)),
+        declared=tuple(
+            replace(packing.declared, variable=name if len(names) > 1 else None)
+            for name, packing in zip(names, packings, strict=True)
+        ),
         times=times_along(axes.time, coordinates),
         metadata=present(metadata),
         layout={"source": path.absolute(), "packings": packings},
@@ -109,6 +115,14 @@ def _closing(groups: Groups) -> Iterator[Groups]:
     finally:
         for group in groups.values():
             group.close()
+
+
+def _packing(variable: xr.Variable, in_netcdf: bool) -> Packing:
+    def sample() -> Image:
+        steps = (slice(None, None, -(-size // SAMPLE_SIDE)) for size in variable.shape)
+        return variable[tuple(steps)].values
+
+    return Packing.of(variable.dtype, variable.attrs, sample, in_netcdf)
 
 
 def _axes(sizes: Mapping[Any, int], coordinates: Coordinates, selection: Selection) -> NamedAxes:

@@ -8,13 +8,14 @@ import xarray as xr
 
 from pltd_jax.errors import InputError
 from pltd_jax.io.formats.named_axes import ROLES, Coordinates
+from pltd_jax.io.formats.packing import UNITLESS
 from pltd_jax.io.formats.raster import Selection
 
 Groups = Mapping[str, xr.Dataset]  # by path from the root, "/"; nothing in them is decoded
 
 REFERRING = ("coordinates", "bounds", "climatology", "grid_mapping", "cell_measures")
 FLAGS = {"flag_values", "flag_masks", "flag_meanings"}
-UNITLESS = ("1", "", "none", "n/a")
+AMONG_AMOUNTS = (set[str](), {"flag_values"}, {"flag_values", "flag_meanings"})
 
 
 def variables_in(groups: Groups) -> dict[str, xr.Variable]:
@@ -79,8 +80,9 @@ def coordinates_of(name: str, groups: Groups) -> Coordinates:
 
 
 def has_classes(attributes: Mapping[Any, Any]) -> bool:
-    """Some products flag a few special values of an amount, and those have units."""
-    return bool(FLAGS & attributes.keys()) and str(attributes.get("units", "1")).lower() in UNITLESS
+    """Where `flag_values` lists the codes, only the data shows whether it holds amounts too."""
+    is_unitless = str(attributes.get("units", "1")).lower() in UNITLESS
+    return is_unitless and FLAGS & attributes.keys() not in AMONG_AMOUNTS
 
 
 def _referred_to(holders: list[Any], *keys: str) -> set[str]:

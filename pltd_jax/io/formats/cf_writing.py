@@ -15,7 +15,7 @@ from pltd_jax.io.formats.arrays import Stored
 from pltd_jax.io.formats.cf_reading import Labels
 from pltd_jax.io.formats.grid import MapGrid, grid_of
 from pltd_jax.io.formats.named_axes import NamedAxes
-from pltd_jax.io.formats.packing import MARKERS, Packing
+from pltd_jax.io.formats.packing import MARKERS
 from pltd_jax.io.formats.raster import Raster
 from pltd_jax.io.formats.spool import spooled
 
@@ -59,8 +59,6 @@ def new_dataset(data: Windowed, like: Raster, folder: Path) -> xr.Dataset:
     variables = {}
     for index, (name, values) in enumerate(_stored(data, labels, folder).items()):
         attributes = _attributes(like, labels, name, index)
-        if name in originals:
-            values = Packing.of(values.dtype, attributes).storable(values)
         variables[Path(name).name] = xr.Variable(
             labels.dims[name], values.view(np.ndarray), attributes
         )

@@ -9,13 +9,18 @@ import xarray as xr
 from jaxtyping import Shaped
 
 from pltd_jax.data.gaps import check_image
+from pltd_jax.data.possible import Declared
 from pltd_jax.data.shapes import Image
 from pltd_jax.errors import InputError, require, require_known
 from pltd_jax.io.formats.matching import check_same_crs, matched
 from pltd_jax.io.formats.named_axes import NamedAxes, UnclearAxes, find_axes, role_of, times_along
 from pltd_jax.io.formats.packing import Packing
-
-PACKING = ("dtype", "scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned")
+from pltd_jax.io.formats.unpacked import (
+    declared_of,
+    decoded_packing,
+    plain_packing,
+    without_packing,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,14 +67,19 @@ class LabelledImage:
     def times(self) -> Shaped[np.ndarray, " frames"] | None:
         return times_along(self.axes.time, self.array.coords.variables)
 
+    @property
+    def declared(self) -> tuple[Declared, ...]:
+        return declared_of(self.array, self.axes.band)
+
     def values(self) -> Image:
         """With the gaps masked."""
         stored = self.axes.arranged(self.array.variable)
         check_image(stored)
-        if not (packing := self.decoded_packing()):
-            return Packing.of(stored.dtype, self.array.attrs).masked(stored)
+        if not (packing := decoded_packing(self.array)):
+            return plain_packing(self.array).masked(stored)
         packed = _packed(stored, packing)
-        return np.ma.masked_array(stored, ~((packed >= packing.low) & (packed <= packing.high)))
+        inside = (packed >= packing.low) & (packed <= packing.high)
+        return np.ma.masked_array(stored, ~inside | np.isin(packed, packing.unwritten))
 
     def mask(self, mask: Any) -> Image | None:
         """Shaped like the values."""
@@ -131,17 +141,18 @@ class LabelledImage:
 
     def overflows(self) -> bool:
         """Whether the packing that its encoding names is too narrow for its values."""
-        packing = self.decoded_packing()
-        return packing is not None and _overflows(np.ma.compressed(self.values()), packing)
+        packing = decoded_packing(self.array)
+        return packing is not None and _overflows(self.array.values, packing)
 
-    def with_values(self, restored: Image, overflows: bool = False) -> xr.DataArray:
-        """Filled values keep within the array's packing, unless that `overflows` somewhere."""
-        array, shown, encoding = self.array, np.ma.asarray(restored), dict(self.array.encoding)
-        if not (packing := self.decoded_packing()):
-            values = np.ma.getdata(Packing.of(array.dtype, array.attrs).storable(shown))
-        elif overflows or self.overflows():
-            # The encoding is left over from other values, and saving with it would spoil these.
-            values, encoding = shown.data, {k: v for k, v in encoding.items() if k not in PACKING}
+    def unpacked(self) -> "LabelledImage":
+        """For a packing that is left over from other values, and would spoil these."""
+        return LabelledImage(without_packing(self.array), self.axes)
+
+    def with_values(self, restored: Image) -> xr.DataArray:
+        """Filled values keep within the array's packing."""
+        array, shown = self.array, np.ma.asarray(restored)
+        if not (packing := decoded_packing(array)):
+            values = np.ma.getdata(plain_packing(array).storable(shown))
         else:
             packed = _packed(shown.data, packing)
             is_new = ~shown.mask & np.isfinite(packed)
@@ -149,23 +160,12 @@ class LabelledImage:
             safe = packing.storable(np.ma.masked_array(np.where(is_new, packed, 0), ~is_new)).data
             moved, values = is_new & (safe != packed), shown.data.copy()
             values[moved] = safe[moved] * packing.scale + packing.offset
-        result = array.copy(data=self.layer(values).values.astype(array.dtype))
-        result.encoding = encoding
-        return result
+        return array.copy(data=self.layer(values).values.astype(array.dtype))
 
     def layer(self, image: Image, in_units: bool = False) -> xr.Variable:
         """On the array's own dimensions."""
         stored = self.axes.as_stored(image, self.array.dims)
         return xr.Variable(self.array.dims, stored, self.units if in_units else {})
-
-    def decoded_packing(self) -> Packing | None:
-        """The packing that xarray has undone, and will apply again on saving."""
-        array, encoding = self.array, self.array.encoding
-        stored = np.dtype(encoding.get("dtype", array.dtype))
-        is_scaled = encoding.keys() & {"scale_factor", "add_offset"}
-        if array.dtype.kind == "f" and (stored.kind in "iu" or is_scaled):
-            return Packing.of(stored, {**array.attrs, **encoding})
-        return None
 
     def _renamed(
         self, other: xr.DataArray, roles: tuple[str, ...] = NamedAxes._fields
@@ -184,7 +184,7 @@ def _packed(values: Image, packing: Packing) -> Image:
     return packed.astype(packing.dtype) if packing.dtype.kind == "f" else np.rint(packed)
 
 
-def _overflows(values: Shaped[np.ndarray, " n"], packing: Packing) -> bool:
+def _overflows(values: Image, packing: Packing) -> bool:
     if packing.dtype.kind == "f":
         return False
     packed, limits = _packed(values[np.isfinite(values)], packing), np.iinfo(packing.dtype)

@@ -1,21 +1,26 @@
 """Which stored values are data, and how a filled value stays among them."""
 
 import math
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from jaxtyping import Bool, Shaped
+from jaxtyping import Bool
 
 from pltd_jax.data.gaps import holds_data, nodata_from
 from pltd_jax.data.observation import nearest_of_type
-
-Values = Shaped[np.ndarray, "*shape"]
+from pltd_jax.data.possible import Declared, Values, nearest_valid
+from pltd_jax.io.formats.limits import UNLIMITED, stored_limits
 
 MARKERS = ("_FillValue", "missing_value", "nodata")
+LIMITS = ("valid_range", "valid_min", "valid_max")
 NETCDF_UNWRITTEN = 9.969209968386869e36  # what floats hold that were never written
+UNITLESS = ("1", "", "none", "n/a", "unitless", "dimensionless")
+LABELS = r"ids?|identifiers?|(class|code|label|flag)(e?s)?|categor(y|ies|ical)"  # as units
+UNSEEN = r"missing|fill|no_?(data|decision)|cloud(?!_?free)|night|saturated"  # in a flag's meaning
 
 
 @dataclass(frozen=True)
@@ -26,10 +31,18 @@ class Packing:
     high: float = math.inf
     scale: float = 1.0
     offset: float = 0.0
+    unwritten: tuple[float, ...] = ()  # gaps as well, though the file does not name them
+    declared: Declared = field(default_factory=Declared)
 
     @classmethod
-    def of(cls, stored: np.dtype[Any], attributes: Mapping[Any, Any]) -> "Packing":
-        """From a variable's CF attributes."""
+    def of(
+        cls,
+        stored: np.dtype[Any],
+        attributes: Mapping[Any, Any],
+        sample: Callable[[], Values] | None = None,
+        in_netcdf: bool = False,
+    ) -> "Packing":
+        """From a variable's CF attributes. `sample` gives stored values, if those leave doubt."""
         dtype = stored.newbyteorder("=")
         if dtype.kind in "iu" and "_Unsigned" in attributes:
             is_unsigned = str(attributes["_Unsigned"]).lower() == "true"
@@ -37,30 +50,54 @@ class Packing:
 
         def numbers(name: str) -> list[Any]:
             values = np.ravel(attributes.get(name, ()))
-            if values.dtype.kind in "iu" and dtype.kind != stored.kind:
-                values = values.astype(dtype)  # they have the wrong sign, like the data
             if values.dtype.kind == "U":  # against the convention, but common
                 with suppress(ValueError):
-                    return [nodata_from(text) for text in values.tolist()]
-            return values.tolist() if values.dtype.kind in "iuf" else []
+                    words = re.findall(r"[^\s,{}\[\]]+", " ".join(values))
+                    values = np.array([nodata_from(word) for word in words])
+            if values.dtype.kind in "iu" and dtype.kind != stored.kind:
+                values = values.astype(dtype)  # they have the wrong sign, like the data
+            return list(values) if values.dtype.kind in "iuf" else []
 
-        scale, offset = [*numbers("scale_factor"), 1.0][0], [*numbers("add_offset"), 0.0][0]
-
-        def as_stored(limit: float) -> float:
-            is_physical = isinstance(limit, float) and dtype.kind != "f" and math.isfinite(limit)
-            return round((limit - offset) / scale) if is_physical else limit
-
-        limits = numbers("valid_range") or [
-            *(numbers("valid_min") or [-math.inf]),
-            *(numbers("valid_max") or [math.inf]),
+        scale = float([*numbers("scale_factor"), 1][0]) or 1.0
+        offset = float([*numbers("add_offset"), 0][0])
+        given = numbers("valid_range") or [
+            *(numbers("valid_min") or [np.float64(-math.inf)]),
+            *(numbers("valid_max") or [np.float64(math.inf)]),
         ]
-        # Whole limits on plain floats are left over from a packing that has been undone.
+        if len(given) != 2 or np.isnan(given).any():
+            said = UNLIMITED
+        elif dtype.kind in "iu" and (scale, offset) != (1, 0):
+            values = sample and (lambda: sample().astype(dtype))
+            said = stored_limits(given, dtype, scale, offset, values)
+        else:
+            said = min(given).item(), max(given).item()
+        # Whole limits on plain floats may be left over from a packing that has been undone.
         is_plain = dtype.kind == "f" and "scale_factor" not in attributes
-        if len(limits) != 2 or (is_plain and any(isinstance(limit, int) for limit in limits)):
-            limits = [-math.inf, math.inf]
-        low, high = sorted(map(as_stored, limits))
-        markers = dict.fromkeys(value for name in MARKERS for value in numbers(name))
-        return cls(dtype, tuple(markers), low, high, scale, offset)
+        is_stale = is_plain and all(each.dtype.kind != "f" for each in given if np.isfinite(each))
+        low, high = UNLIMITED if is_stale else said
+        markers = tuple(dict.fromkeys(each.item() for name in MARKERS for each in numbers(name)))
+        has_default = in_netcdf and "_FillValue" not in attributes and dtype.kind == stored.kind
+        unwritten = tuple(each for each in _unwritten(dtype) if has_default and each not in said)
+        meanings = str(attributes.get("flag_meanings", "")).lower().split()
+        flags = tuple(
+            flag.item()
+            for at, flag in enumerate(numbers("flag_values"))
+            if flag not in markers
+            and (low <= flag <= high or not re.search(UNSEEN, "".join(meanings[at : at + 1])))
+        )
+        units = str(attributes.get("units", "")).strip().lower()
+        full = 100 if units in ("%", "percent") else 1
+        bottom, zero, top = sorted((each - offset) / scale for each in (-full, 0, full))
+        labels = bool(re.fullmatch(LABELS, units))
+        declared = Declared(
+            floors=(said[0], bottom, zero),
+            ceilings=(said[1], zero, top),
+            markers=(*markers, *unwritten),
+            flags=flags,
+            unitless=labels or units in UNITLESS,
+            labels=labels,
+        )
+        return cls(dtype, markers, low, high, scale, offset, unwritten, declared)
 
     @property
     def nodata(self) -> float | None:
@@ -68,7 +105,7 @@ class Packing:
 
     def valid(self, values: Values) -> Bool[np.ndarray, "*shape"]:
         inside = (values >= self.low) & (values <= self.high)
-        return holds_data(values, (*self.markers, NETCDF_UNWRITTEN)) & inside
+        return holds_data(values, (*self.markers, *self.unwritten, NETCDF_UNWRITTEN)) & inside
 
     def masked(self, stored: Values) -> Values:
         """The values as they are meant, with the gaps masked."""
@@ -83,18 +120,14 @@ class Packing:
             return stored
         mask = np.ma.getmaskarray(values)
         wrong = ~mask & np.isfinite(stored) & ~self.valid(stored)
-        stored[wrong] = self._nearest_valid(plain[wrong].astype(np.float64))
+        exact = np.clip(plain[wrong].astype(np.float64), self.low, self.high)
+        stored[wrong] = nearest_valid(exact, self.dtype, self.valid, len(self.markers) + 1)
         return np.ma.masked_array(stored, mask)
 
-    def _nearest_valid(self, exact: Shaped[np.ndarray, " n"]) -> Shaped[np.ndarray, " n"]:
-        below = above = nearest_of_type(np.clip(exact, self.low, self.high), self.dtype)
-        tried = [below]
-        for _ in self.markers:
-            if self.dtype.kind == "f":
-                below, above = np.nextafter(below, -np.inf), np.nextafter(above, np.inf)
-            else:
-                below, above = below - 1, above + 1  # one that wraps round is never the nearest
-            tried += [above, below]
-        near = np.stack(tried)
-        distances = np.where(self.valid(near), np.abs(near - exact), np.inf)
-        return np.take_along_axis(near, distances.argmin(axis=0)[None], axis=0)[0]
+
+def _unwritten(dtype: np.dtype[Any]) -> tuple[int, ...]:
+    """NetCDF's default fill value for integers. Bytes have none, as all their values are needed."""
+    if dtype.kind not in "iu" or dtype.itemsize == 1:
+        return ()
+    is_long, limits = dtype.itemsize == 8, np.iinfo(dtype)
+    return (limits.max - is_long if dtype.kind == "u" else limits.min + 1 + is_long,)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Shaped
 
+from pltd_jax.data.possible import Declared
 from pltd_jax.data.shapes import Image, Windowed
 
 
@@ -37,6 +38,8 @@ class Raster:
     georeferenced: bool = False
     bad_bands: tuple[int, ...] = ()  # counted from 1: those that the file says not to use
     class_bands: tuple[int, ...] = ()  # likewise: those that it says hold labels, not amounts
+    declared: tuple[Declared, ...] = ()  # for each band, or one for all
+    remarks: tuple[str, ...] = ()  # on how it was read, where it could mean something else
     times: Shaped[np.ndarray, " frames"] | None = None  # dates or numbers, where the file has them
     # Keyed by the names that users are told when an output cannot keep an entry.
     metadata: Mapping[str, Any] = field(default_factory=dict)

@@ -3,9 +3,11 @@
 import os
 import shutil
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import xarray as xr
 import zarr
 from zarr.storage import LocalStore
@@ -14,6 +16,7 @@ from pltd_jax.data.shapes import Windowed
 from pltd_jax.errors import InputError
 from pltd_jax.io.formats import cf_reading, cf_writing, pyramids
 from pltd_jax.io.formats.cf_variables import Groups
+from pltd_jax.io.formats.packing import MARKERS
 from pltd_jax.io.formats.raster import Raster, Selection
 from pltd_jax.io.formats.suffixes import is_zarr
 
@@ -24,7 +27,16 @@ def read(path: Path, selection: Selection) -> Raster:
     for name, member in _group(path).members(max_depth=None):
         if isinstance(member, zarr.Array):
             _check_array(name, member.metadata.to_dict())
-    return cf_reading.read(path, selection, _open_groups)
+    raster = cf_reading.read(path, selection, _open_groups)
+    arrays = (_group(path)[name].metadata for name in raster.metadata["coordinates"].dims)
+    if not any(array.zarr_format == 2 and array.fill_value == 0 for array in arrays):
+        return raster
+    taken = (
+        "its zeros are gaps. If they are data, set fill_value to null."
+        if raster.nodata == 0
+        else "its zeros are data. If they are gaps, give --nodata=0."
+    )
+    return replace(raster, remarks=(f"its fill_value is 0, which is also Zarr's default; {taken}",))
 
 
 def check(path: Path, like: Raster) -> list[str]:
@@ -55,7 +67,27 @@ def _group(path: Path, mode: Any = "r") -> Any:
 
 def _open_groups(path: Path) -> Groups:
     store: Any = LocalStore(path, read_only=True)
-    return xr.open_groups(store, engine="zarr", consolidated=False, **cf_reading.AS_STORED)
+    groups = xr.open_groups(store, engine="zarr", consolidated=False, **cf_reading.AS_STORED)
+    for group in groups.values():
+        for variable in group.variables.values():
+            if variable.dtype.kind in "iuf":
+                _settle_fill_value(variable, (path / ".zmetadata").exists())
+    return groups
+
+
+def _settle_fill_value(variable: xr.Variable, is_consolidated: bool) -> None:
+    """What unwritten chunks hold marks gaps, unless it is the zero that Zarr gives by default.
+
+    xarray and GDAL, which consolidate a store, write that zero only as the nodata of integers.
+    """
+    attributes = variable.attrs
+    if "fill_value" in variable.encoding:  # version 3, where xarray leaves it out
+        if (value := variable.encoding["fill_value"]) and not np.isnan(value):
+            attributes.setdefault("_FillValue", value)
+    elif attributes.get("_FillValue") == 0:
+        is_alone = len(attributes.keys() & MARKERS) == 1
+        if not (is_consolidated and is_alone and variable.dtype.kind != "f"):
+            del attributes["_FillValue"]
 
 
 def _check_array(name: str, metadata: dict[str, Any]) -> None:

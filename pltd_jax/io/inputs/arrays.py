@@ -1,6 +1,7 @@
 """A scene from arrays."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,8 @@ def scene_of(
         for number, other in enumerate(_listed(reference), 1)
     )
     days = None if times is None else days_for(image.shape, times)
-    return Scene(image, known, beyond, gap_values, times=days, references=references), order
+    scene = Scene(image, known, beyond, gap_values, times=days, references=references)
+    return replace(scene, declared=getattr(data, "declared", ())), order
 
 
 def _array(data: ArrayLike) -> Given:

@@ -72,7 +72,7 @@ def open_scene(paths: Sequence[Path], options: Reading) -> Opened:
         references.append(reference)
         remarks.append(f"reference {path}: {remark}.")
     scene = within_codes(replace(scene, references=tuple(references)), raster)
-    return Opened(scene, raster, remarks, source.warnings)
+    return Opened(scene, raster, [*remarks, *raster.remarks], source.warnings)
 
 
 def _plain_scene(raster: Raster, options: Reading, *kept_bands: int) -> Scene:
