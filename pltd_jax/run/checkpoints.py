@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from pltd_jax.run.elastic import ElasticRun
 
 MEMBERS = "members.json"
+PROCESS_INDEX = "orbax.checkpoint._src.multihost.multihost.process_index"
 
 
 @dataclass(frozen=True)
@@ -134,14 +135,16 @@ def _resume(run: "ElasticRun", folder: Path) -> None:
     run.looks = saved.notes["notes"]
 
 
-def _manager(folder: Path) -> Any:
+@contextlib.contextmanager
+def _manager(folder: Path) -> Iterator[Any]:
+    from unittest import mock
+
     import jax
     import orbax.checkpoint as ocp
 
     folder.mkdir(parents=True, exist_ok=True)
     # Each process saves its own batches, so none may wait for another.
-    me = jax.process_index()
-    alone = ocp.options.MultiprocessingOptions(me, {me}, barrier_sync_key_prefix=f"pltd{me}")
+    alone = ocp.options.MultiprocessingOptions(primary_host=0, active_processes={0})
     options = ocp.CheckpointManagerOptions(
         max_to_keep=1,
         create=False,
@@ -149,4 +152,7 @@ def _manager(folder: Path) -> Any:
         cleanup_tmp_directories=True,
         multiprocessing_options=alone,
     )
-    return ocp.CheckpointManager(folder.absolute(), options=options)
+    with contextlib.ExitStack() as stack:
+        if jax.process_index():  # whatever its options, Orbax writes NumPy arrays only on process 0
+            stack.enter_context(mock.patch(PROCESS_INDEX, return_value=0))
+        yield stack.enter_context(ocp.CheckpointManager(folder.absolute(), options=options))

@@ -1,6 +1,7 @@
 """Sweeps in real processes: killed, on several devices, and split between two."""
 
 import csv
+import json
 import multiprocessing
 import os
 import random
@@ -13,6 +14,8 @@ import time
 
 import numpy as np
 import pytest
+from etils import epath
+from orbax.checkpoint import StandardCheckpointHandler
 
 from feature_export.cache import cache_root
 from pltd_jax import cli
@@ -51,11 +54,12 @@ def folder(photo, tmp_path_factory):
     folder = tmp_path_factory.mktemp("images")
     np.save(folder / "photo.npy", photo[::2, ::2])
     (folder / "mine.py").write_text(MINE)
+    (folder / "grid.flags").write_text("\n".join([f"--images={folder}/photo.npy", *GRID.split()]))
     return folder
 
 
 def arguments(folder, workdir):
-    return ["sweep", f"--images={folder}/photo.npy", f"--workdir={workdir}", *GRID.split()]
+    return ["sweep", f"--flagfile={folder}/grid.flags", f"--workdir={workdir}"]
 
 
 @pytest.fixture(scope="module")
@@ -145,6 +149,27 @@ def pair(start, folder, *flags, second=()):
 def test_two_processes_split_one_sweep(start, undisturbed, tmp_path):
     assert [process.wait(300) for process in pair(start, tmp_path)] == [0, 0]
     assert scores(tmp_path) == pytest.approx(undisturbed, abs=0.05)
+
+
+def test_a_killed_second_process_leaves_a_whole_checkpoint(start, tmp_path):
+    flags = "--sampling_rates=0.4", "--seeds=0,1", "--steps=1000000", "--checkpoint_seconds=0.2"
+
+    def steps():
+        return [path for path in tmp_path.glob("checkpoints/*/run0/*") if path.name.isdecimal()]
+
+    first, second = pair(start, tmp_path, *flags)
+    while len({path.parent for path in steps()}) < 2 and second.poll() is None:
+        time.sleep(0.01)
+    for process in second, first:
+        process.kill()
+        process.wait()
+    latest = {path.parent: path for path in sorted(steps(), key=lambda path: int(path.name))}
+    assert len(latest) == 2
+    for path in latest.values():
+        assert StandardCheckpointHandler().restore(epath.Path(path / "state"))["clock"][0] == int(
+            path.name
+        )
+        assert "notes" in json.loads((path / "notes/metadata").read_text())
 
 
 def test_two_processes_take_a_users_own_code(start, tmp_path):
