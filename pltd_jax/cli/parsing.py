@@ -3,13 +3,14 @@
 import difflib
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
 
 from absl import flags
 
 from pltd_jax.cli.process import tune_process
+from pltd_jax.cli.repeats import with_repeats_settled
 from pltd_jax.errors import InputError
 
 HELP = ("--help", "-h", "--helpfull")
@@ -32,7 +33,7 @@ def run_command(command: ModuleType, arguments: Sequence[str]) -> int:
         print(command.__doc__, *listing, flagfile, sep="\n")
         return 0
     try:
-        _, *paths = values(["pltd", *_with_flagfiles(arguments)])
+        _, *paths = values(["pltd", *_with_flagfiles(arguments, values)])
     except flags.UnrecognizedFlagError as error:
         nearest = difflib.get_close_matches(error.flagname, list(values), n=2, cutoff=0.5)
         hint = f"did you mean --{' or --'.join(nearest)}?" if nearest else "see --help."
@@ -52,9 +53,11 @@ def _describe(flag: "flags.Flag[object]") -> str:
     return f"  --{flag.name}{default}\n" + flags.text_wrap(flag.help, 100, " " * 6)
 
 
-def _with_flagfiles(arguments: Sequence[str], parents: tuple[Path, ...] = ()) -> Iterator[str]:
+def _with_flagfiles(
+    arguments: Iterable[str], values: flags.FlagValues, parents: tuple[Path, ...] = ()
+) -> Iterator[str]:
     """Expands --flagfile here, since absl's own reader trips over a byte order mark."""
-    remaining = iter(arguments)
+    remaining = with_repeats_settled(arguments, values)
     for argument in remaining:
         name, equals, value = argument.partition("=")
         if name not in ("--flagfile", "-flagfile"):
@@ -63,7 +66,7 @@ def _with_flagfiles(arguments: Sequence[str], parents: tuple[Path, ...] = ()) ->
         path = Path(value if equals else next(remaining, "")).expanduser().resolve()
         if path in parents:
             raise InputError(f"flag file {path} includes itself.")
-        yield from _with_flagfiles(list(_read_flagfile(path)), (*parents, path))
+        yield from _with_flagfiles(list(_read_flagfile(path)), values, (*parents, path))
 
 
 def _read_flagfile(path: Path) -> Iterator[str]:
