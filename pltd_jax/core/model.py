@@ -1,6 +1,7 @@
 """X = g(L + S): the paper's Eq. 4, with g's first layer folded into the two latent terms."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -64,7 +65,11 @@ class PLTD(nn.Module):
     @nn.compact
     def __call__(self, problem: Problem) -> Tensor:
         problem = problem.cleaned()
-        tokens, (height, width, bands) = problem.tokens, problem.shape
+        tokens, (height, width), bands = (
+            problem.tokens,
+            problem.shape[:2],
+            math.prod(problem.shape[2:]),
+        )
         require_known("transform", self.transform, TRANSFORMS)
         require(self.low_rank or tokens is not None, "low_rank=None needs a problem with tokens.")
         counts = self.terms, min(self.widths, default=0), self.rank, self.spectral_rank
@@ -97,11 +102,14 @@ class PLTD(nn.Module):
         if self.spectral_rank is not None:
             image = convolve(image, self._spectra(self.spectral_rank, bands)[None, None])
         if self.centred:
-            image += convolve.arranged(jnp.asarray(problem.band_means), 2)
-        return convolve.channels_last(image)
+            image += convolve.arranged(jnp.asarray(problem.band_means).reshape(1, 1, -1), 2)
+        return convolve.channels_last(image).reshape(problem.shape)
 
     def penalty(self, estimate: Tensor, problem: Problem, step: Index, key: PRNGKeyArray) -> Scalar:
-        total, (planes, offset) = jnp.float32(0), draw_view(estimate, key)
+        total, (planes, offset) = (
+            jnp.float32(0),
+            draw_view(estimate.reshape(*estimate.shape[:2], -1), key),
+        )
         if self.edge_weight is not None:
             total += self.edge_weight * edge_prior(planes, self.edge_floor)
         if self.band_weight is not None:

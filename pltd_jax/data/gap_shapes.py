@@ -1,5 +1,7 @@
 """What the gaps of an observation are like, which decides how they are best filled."""
 
+from typing import Any
+
 import numpy as np
 from jaxtyping import Bool
 
@@ -64,3 +66,18 @@ def joined_axes(gaps: CubeMask, observed: CubeMask) -> list[int]:
         return bool((gap[:-1] & seen[1:]).sum() < 0.7 * rate * gap[:-1].sum())
 
     return list(filter(is_joined, range(3)))
+
+
+def is_joined(gaps: Any, observed: Any, axis: int) -> Any:
+    """Whether a gap's neighbour along the axis is observed clearly less often than by chance."""
+    rate = observed.sum() / (observed.sum() + gaps.sum())
+    gap, seen = gaps.swapaxes(0, axis), observed.swapaxes(0, axis)
+    return (gap[:-1] & seen[1:]).sum() < 0.7 * rate * gap[:-1].sum()
+
+
+def are_clouds(gaps: Any, observed: Any) -> Any:
+    """Whether the gaps are mostly clouds, stripes or holes: runs of pixels that lack all bands."""
+    gaps, clear = gaps & observed.any(axis=(0, 1)), observed.any(axis=2)
+    whole = gaps & ~clear[:, :, None]
+    joined = is_joined(whole.any(axis=2), clear, 0) | is_joined(whole.any(axis=2), clear, 1)
+    return joined & (whole.sum() > gaps.sum() / 2)

@@ -15,7 +15,8 @@ from pltd_jax.core import Problem
 from pltd_jax.core.low_rank import FACTORS
 from pltd_jax.methods.descending import Descending
 from pltd_jax.methods.optimizers import OPTIMIZERS
-from pltd_jax.methods.optimizers.transformations import clip_by_running_norm, transformation
+from pltd_jax.core.optimizers import clip_by_running_norm
+from pltd_jax.methods.optimizers.transformations import transformation
 from pltd_jax.run.loop import BatchedRun
 from pltd_jax.stages.fit import Fit
 

@@ -129,7 +129,7 @@ OPTIMIZERS = {
         Optimizer("sgd", f"{_OURS}:sgd", 1.0),
         Optimizer("lion", "optax:lion", 2e-3),
         Optimizer("adan", "optax:adan", 2e-2),
-        Optimizer("muon", f"{_OURS}:muon", 5e-3, takes_b2=True),
+        Optimizer("muon", "pltd_jax.core.optimizers:muon", 5e-3, takes_b2=True),
         Optimizer("schedule_free", f"{_OURS}:schedule_free", 1e-2, takes_b2=True, scheduled=False),
         Optimizer("prodigy", f"{_OURS}:prodigy", 1.0),
         Optimizer("ademamix", "optax.contrib:ademamix", 1e-2, takes_b2=True),
