@@ -11,13 +11,14 @@ from jaxtyping import Bool
 from numpy.typing import ArrayLike
 
 from feature_export.cache import Tokens
-from pltd_jax.data.quality import Quality, listed
+from pltd_jax.data.quality import listed
 from pltd_jax.data.shapes import Image, whole
 from pltd_jax.errors import InputError, require, require_known
 from pltd_jax.io.claims import claimed
 from pltd_jax.io.inputs.arrays import scene_of
 from pltd_jax.io.inputs.axes import AxisOrder, doubt_about
 from pltd_jax.io.inputs.options import File, path_of
+from pltd_jax.io.inputs.quality import Quality
 from pltd_jax.io.outputs import outputs_for
 from pltd_jax.restoring.delivery import CHECKPOINT_SECONDS, Delivery, Written, fitted
 from pltd_jax.restoring.options import Options
@@ -220,10 +221,10 @@ def observed_from_qa(
 
     Args:
         qa: height x width [x time], of whole numbers. NaN and masked entries are gaps.
-        product: `landsat` for Collection 2's QA_PIXEL, or `sentinel2` for SCL. Its `fill` or
-            `no_data` is always a gap.
-        classes: those that are gaps, by name. With no classes, bits or values: clouds, cirrus,
-            their shadows, and SCL's `saturated`.
+        product: `landsat`, `sentinel2`, `hls`, `modis` or another type in docs/providers.md. What
+            it marks as never measured is always a gap. A `planet` QA has its 8 bands third.
+        classes: those that are gaps, by name. With no classes, bits or values: the product's
+            clouds, cirrus and shadows, and its unusable values.
         bits: further gaps, wherever one of these bits is set; counted from 0.
         values: further gaps, wherever the QA equals one of these.
         grow: the pixels by which those gaps are widened, within each date.

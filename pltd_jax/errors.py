@@ -26,6 +26,14 @@ def require(condition: object, message: str) -> None:
 
 
 @contextmanager
+def about(subject: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{subject}: {error}") from error
+
+
+@contextmanager
 def refusing_backbones() -> Iterator[None]:
     try:
         yield

@@ -26,9 +26,9 @@ from pltd_jax.cli.shared_flags import (
     optional_path,
 )
 from pltd_jax.data.gaps import nodata_from
-from pltd_jax.data.quality import PRODUCTS, USUAL_CLASSES
 from pltd_jax.errors import InputError
 from pltd_jax.io.claims import allow_claims, claimed
+from pltd_jax.io.formats.providers import LAYERS
 from pltd_jax.io.inputs.options import COLLARS, NEVER_OBSERVED
 from pltd_jax.io.outputs import grouped, outputs_for
 from pltd_jax.methods import METHODS, PRESETS
@@ -38,10 +38,6 @@ from pltd_jax.restoring.options import Options
 from pltd_jax.run.remote import connected
 
 _METHODS = "\n".join(f"{name}: {advice}" for name, (_, advice) in METHODS.items())
-_CLASSES = "\n".join(
-    f"{product}: {', '.join(classes)}. Default: {', '.join(USUAL_CLASSES[product])}."
-    for product, classes in PRODUCTS.items()
-)
 _COLLAR = functools.partial(flags.DEFINE_enum, enum_values=COLLARS)
 _NEVER_OBSERVED = functools.partial(flags.DEFINE_enum, enum_values=NEVER_OBSERVED)
 _PIXELS = functools.partial(INTEGER, lower_bound=0)
@@ -74,8 +70,8 @@ FLAGS: list[Flag] = [
     (STRING, "qa", None, "A file or folder of quality flags, which mark the gaps."),
     (INTEGER, "qa_band", None, "The flags are this band of the input, or of --qa; from 1."),
     (STRING, "qa_variable", None, "The flags are this variable of the input, or of --qa."),
-    (STRING, "qa_type", None, "landsat for Collection 2's QA_PIXEL, or sentinel2 for SCL."),
-    (LIST, "qa_classes", [], f"The classes that are gaps.\n{_CLASSES}"),
+    (STRING, "qa_type", None, f"{', '.join(LAYERS)}. Default: by the QA's name."),
+    (LIST, "qa_classes", [], "The classes that are gaps, as cloud,snow. Default: by the type."),
     (LIST, "qa_bits", [], "Bits that mark gaps, counted from 0."),
     (LIST, "qa_values", [], "Values that mark gaps."),
     (_PIXELS, "grow", 0, "Pixels by which the gaps of a QA, --missing or --observed are widened."),

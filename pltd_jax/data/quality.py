@@ -1,31 +1,60 @@
-"""Reads gaps from a satellite product's band of quality flags (QA)."""
+"""How a band of quality flags (QA) encodes its classes."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pltd_jax.data.gaps import holds_data
 from pltd_jax.data.shapes import Image, ImageMask
-from pltd_jax.errors import require, require_known
+from pltd_jax.errors import require
 
-# The bits of Landsat Collection 2's QA_PIXEL.
-LANDSAT = {
-    **{"fill": [0], "dilated_cloud": [1], "cirrus": [2], "cloud": [3], "cloud_shadow": [4]},
-    **{"snow": [5], "water": [7]},
-}
-# The values of Sentinel-2's scene classification (SCL).
-SENTINEL2 = {
-    **{"no_data": [0], "saturated": [1], "dark": [2], "cloud_shadow": [3], "vegetation": [4]},
-    **{"bare": [5], "water": [6], "unclassified": [7], "cloud_medium": [8], "cloud_high": [9]},
-    **{"cirrus": [10], "snow": [11], "cloud": [8, 9]},
-}
-PRODUCTS = {"landsat": LANDSAT, "sentinel2": SENTINEL2}
-USUAL_CLASSES = {
-    "landsat": ("dilated_cloud", "cirrus", "cloud", "cloud_shadow"),
-    "sentinel2": ("saturated", "cloud_shadow", "cloud", "cirrus"),
-}
+Rule = tuple[int, tuple[int, ...]]  # a mask, and the values that a code may have under it
+
+
+def field(first: int, width: int, *values: int) -> Rule:
+    return (2**width - 1) << first, tuple(value << first for value in values)
+
+
+def bit(number: int) -> Rule:
+    return field(number, 1, 1)
+
+
+def code(*values: int) -> Rule:
+    return -1, values
+
+
+class Layer(NamedTuple):
+    """One product's flags."""
+
+    name: str  # matches that of its file, band or variable
+    absent: Mapping[str, Rule]  # the classes that were never measured
+    usual: Mapping[str, Rule]  # those that are gaps by default
+    others: Mapping[str, Rule]
+    highest: int = 2**16 - 1
+    never_zero: tuple[int, ...] = ()  # fields, such as confidences, that tell it from its kin
+    kinds: tuple[str, ...] = ()  # other types that stand for it, where the QA is known to be this
+    planes: int = 0  # how many bands it has, if each is one bit
+
+    @classmethod
+    def of_bits(cls, name: str, bits: str, usual: str) -> "Layer":
+        rules = {word: bit(n) for n, word in enumerate(bits.split()) if word != "-"}
+        return cls(name, {}, {word: rules.pop(word) for word in usual.split()}, rules, 2**32 - 1)
+
+    @property
+    def classes(self) -> dict[str, Rule]:
+        return {**self.absent, **self.usual, **self.others}
+
+    def allows(self, levels: Image) -> bool:
+        empty = matching(levels, self.absent.values())
+        # Where bit 0 is fill it comes with no other flag, while half of any data is odd.
+        odd = np.count_nonzero(empty & (levels > 1)) if bit(0) in self.absent.values() else 0
+        in_range = (empty & (levels < 2**16)) | ((levels >= 0) & (levels <= self.highest))
+        return bool(in_range.all() and odd <= (16 if levels[-1] > 11 else 0))
+
+    def is_evident(self, levels: Image) -> bool:
+        measured = levels[~matching(levels, self.absent.values())]
+        is_marked = self.never_zero and all((measured & mask).all() for mask in self.never_zero)
+        return bool(is_marked and measured.size and self.allows(levels))
 
 
 class Flagged(NamedTuple):
@@ -37,63 +66,9 @@ class Flagged(NamedTuple):
         return ~(grown(self.spoilt, grow) | self.absent)
 
 
-@dataclass(frozen=True)
-class Quality:
-    """Which QA values mark gaps."""
-
-    product: str | None
-    bits: tuple[int, ...]
-    values: tuple[int, ...]
-
-    @classmethod
-    def of(cls, product: str | None, classes: Any, bits: Any, values: Any) -> "Quality":
-        """Each of the last three is None, one item or several."""
-        classes, bits, values = listed(classes), listed(bits), listed(values)
-        for number in (*bits, *values):
-            cause = f"QA bits and values are whole numbers, not {number!r}."
-            require(isinstance(number, int | np.integer), cause)
-        require(all(0 <= bit < 32 for bit in bits), "QA bits are counted from 0 to 31.")
-        if product is None:
-            cause = f"name the QA's type ({' or '.join(PRODUCTS)}), or give only bits or values."
-            require((bits or values) and not classes, cause)
-            return cls(None, bits, values)
-        require_known("QA type", product, PRODUCTS)
-        numbers: tuple[int, ...] = ()
-        for name in classes if classes or bits or values else USUAL_CLASSES[product]:
-            require_known(f"{product} class", str(name), PRODUCTS[product])
-            numbers += tuple(PRODUCTS[product][name])
-        if product == "landsat":
-            return cls(product, bits + numbers, values)
-        return cls(product, bits, values + numbers)
-
-    def flagged(self, qa: Image, nodata: tuple[float, ...] = ()) -> Flagged:
-        require(qa.dtype.kind in "biuf", f"the QA has type {qa.dtype}; it must hold numbers.")
-        # Zero is a code of its own, whatever the file declares for its other bands.
-        present = holds_data(qa, [value for value in nodata if value])
-        codes = np.where(present, np.ma.getdata(qa), 0)
-        if codes.dtype == np.int16 and self.product == "landsat":
-            codes = codes.view(np.uint16)  # stacked with signed bands, its top bit became a sign
-        levels = np.unique(codes)
-        self._check(levels)
-        whole = levels.astype(np.int64)
-        chosen = (whole & sum(1 << int(bit) for bit in set(self.bits))) != 0
-        empty = {"landsat": (whole & 1) != 0, "sentinel2": whole == 0}.get(self.product or "")
-        absent = ~present if empty is None else ~present | np.isin(codes, levels[empty])
-        spoilt = np.isin(codes, levels[chosen | np.isin(whole, self.values)])
-        return Flagged(spoilt & ~absent, absent)
-
-    def _check(self, levels: np.ndarray) -> None:
-        cause = "the QA holds fractions, so it was scaled or interpolated, or is another band."
-        require((levels == np.floor(levels)).all(), cause)
-        low, high = int(levels[0]), int(levels[-1])
-        span = f"the QA has {len(levels)} values from {low} to {high}, so it is not"
-        if self.product == "sentinel2":
-            require(low >= 0 and high <= 11, f"{span} Sentinel-2's SCL, which has 0 to 11.")
-        if self.product == "landsat":
-            # Fill comes with no other flag, while half of any other band's values are odd.
-            odd = np.count_nonzero((levels > 1) & (levels % 2 == 1))
-            plausible = low >= 0 and high < 2**16 and odd <= (0 if high <= 11 else 16)
-            require(plausible, f"{span} Landsat Collection 2's QA_PIXEL.")
+def matching(levels: Image, rules: Iterable[Rule]) -> ImageMask:
+    found = [np.isin(levels & mask, values) for mask, values in rules]
+    return np.logical_or.reduce([np.zeros(levels.shape, bool), *found])
 
 
 def grown(marked: ImageMask, pixels: int) -> ImageMask:

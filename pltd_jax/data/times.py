@@ -13,15 +13,30 @@ from pltd_jax.errors import InputError, require
 
 EPOCH = datetime.datetime(1970, 1, 1)
 DAY = datetime.timedelta(days=1)
-PACKED_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d")
+
+
+def packed_date(text: str) -> datetime.datetime | None:
+    """Of digits from the year down: 202103, 2021073, 20210314, 202103141030 and so on."""
+    if not re.fullmatch(r"(19|20)\d{4,12}", text):
+        return None
+    spelling = "%Y%j%H%M%S"[: len(text) - 3] if len(text) % 2 else "%Y%m%d%H%M%S"[: len(text) - 2]
+    with suppress(ValueError):
+        date = datetime.datetime.strptime(text, spelling)
+        return date if date.strftime(spelling) == text else None
+    return None
 
 
 def days_of(times: Any) -> tuple[float, ...]:
     """Dates as days since 1970-01-01 in UTC. Durations are in days, and so are plain numbers."""
     values = np.asarray(times)
     require(values.ndim == 1, "the times must be a flat list, with one date for each frame.")
-    if values.dtype.kind in "iu" and all(PACKED_DATE.fullmatch(str(value)) for value in values):
-        values = values.astype(str)  # 20210314 is a date, not 55,000 years
+    if values.dtype.kind in "iuf" and values.size:  # 20210314 is a date, not 55,000 years
+        texts = [f"{value:.15g}" for value in values]
+        cause = f"the time {texts[0]} may be a date or a count of days; write it as 2021-03-14."
+        if all(dates := [*map(packed_date, texts)]):
+            values = np.array(dates)
+        else:
+            require(not all(len(text) == 6 and packed_date(f"20{text}") for text in texts), cause)
     days = [_days(value) for value in values]
     hidden = np.ma.getmaskarray(times) if np.ma.isMaskedArray(times) else False
     if (absent := np.flatnonzero(~np.isfinite(days) | hidden)).size:
@@ -66,7 +81,7 @@ def _days(value: Any) -> float:
 
 def _from_iso(text: str) -> datetime.datetime | np.datetime64:
     with suppress(ValueError):
-        return datetime.datetime.fromisoformat(text)
+        return packed_date(text) or datetime.datetime.fromisoformat(text)
     with suppress(ValueError):
         if re.fullmatch(r"\d{4}(-\d\d)?|NaT|", text):
             return np.datetime64(text)

@@ -211,7 +211,7 @@ def test_a_pictures_layer_is_a_picture(pltd):
 )
 def test_dates_are_read_as_people_write_them(text):
     Path("times.csv").write_bytes(text.encode())
-    assert Options(times="times.csv").days == DAYS
+    assert Options(times="times.csv").dates.days == DAYS
 
 
 @pytest.mark.parametrize(
@@ -227,7 +227,7 @@ def test_dates_are_read_as_people_write_them(text):
         ("one.tif --qa_band=3", "say what the QA holds"),
         ("one.tif --qa_type=landsat", "say where the QA is"),
         ("one.tif --qa_band=4 --qa_type=landsat", "not among its 3 bands"),
-        ("one.tif --qa_band=3 --qa_type=sentinel2", "not Sentinel-2's SCL"),
+        ("one.tif --qa_band=3 --qa_type=sentinel2", "not SCL of the type sentinel2"),
         ("one.tif --qa_band=3 --qa_type=landsat --qa_classes=clouds", "did you mean 'cloud'"),
         ("one.tif --qa_variable=scl --qa_type=sentinel2", "only NetCDF and Zarr"),
         ("one.tif --qa=far.tif --qa_bits=0", "does not overlap"),

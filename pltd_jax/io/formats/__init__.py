@@ -18,6 +18,7 @@ from pltd_jax.io.formats.grid import MapGrid as MapGrid
 from pltd_jax.io.formats.grid import grid_of as grid_of
 from pltd_jax.io.formats.nodata import kept_off
 from pltd_jax.io.formats.raster import Raster, Selection
+from pltd_jax.io.formats.series import joined
 from pltd_jax.io.formats.sidecars import stale_beside
 from pltd_jax.io.formats.staging import Staging as Staging
 from pltd_jax.io.formats.suffixes import FORMATS as FORMATS
@@ -51,11 +52,10 @@ def read(path: Path, selection: Selection | None = None) -> Raster:
 
 def read_series(paths: Sequence[Path], selection: Selection | None = None) -> Raster:
     """Files as frames, in this order. Written to a folder, they keep their names."""
-    from pltd_jax.io.formats import series  # which reads its files through this module
-
     if not paths:
         raise InputError("a series needs at least one file.")
-    raster = series.read([{"": path} for path in paths], selection or Selection())
+    frames = [{"": path} for path in paths]
+    raster = joined(frames, lambda path: open_file(path, selection or Selection()), output_name)
     check_image(raster.data)
     return raster
 

@@ -1,19 +1,23 @@
 """A folder of numbered images. Grey ones are bands; colour ones and dated ones are frames."""
 
+import functools
 import re
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from pltd_jax.data.shapes import Image, Windowed, whole
-from pltd_jax.errors import InputError
+from pltd_jax.errors import InputError, require
 from pltd_jax.io import formats
-from pltd_jax.io.formats import dated_names, series
+from pltd_jax.io.formats import series
 from pltd_jax.io.formats.checks import NUMBERS, check_holds, check_size, spelled
 from pltd_jax.io.formats.conversion import with_frames_as_bands
+from pltd_jax.io.formats.dated_names import by_band, dates_of, natural, pattern_of
 from pltd_jax.io.formats.meaning import MEANINGS
+from pltd_jax.io.formats.providers import has_word, holds_flags
 from pltd_jax.io.formats.raster import OnDisk, Raster, Selection, present
 from pltd_jax.io.formats.series import Member
 from pltd_jax.io.formats.spool import spooled
@@ -23,22 +27,27 @@ DATED_SUFFIXES = (formats.FORMATS["tiff"], (".jp2",), (".nc", ".nc4"))  # the fi
 LITTER = ("thumbs.db", "desktop.ini", "__macosx")
 SHARED_BY_BANDS = ("CRS", "transform", "ground control points", "RPCs", *MEANINGS)
 SHARED_BY_FRAMES = (*SHARED_BY_BANDS, "scales", "offsets", "units", "band names")
+ASIDES = "mask|preview|thumb|thumbnail|browse|quicklook|TCI|PVI"
 NUMBER = re.compile(r"\d+")
 
 
 def read(path: Path, selection: Selection) -> Raster:
     folder = _innermost(path)
-    if frames := _dated_frames(folder, selection):
-        files = [file for frame in frames for file in frame.values()]
-        raster = series.read(frames, selection)
-        is_tiff = formats.named_format(files[0]) == "tiff"
-        if is_tiff and raster.data.shape[2] == 1 and not selection.as_series:
+    open_file = functools.cache(lambda file: formats.open_file(file, selection))
+    if frames := _dated_frames(folder, open_file):
+        raster = series.joined(frames, open_file, formats.output_name)
+        is_tiff = formats.named_format(raster.layout["sources"][0][0]) == "tiff"
+        if len(frames) == 1:
+            raster = _as_image(raster)
+        elif is_tiff and raster.data.shape[2] == 1 and not selection.as_series:
             raster = _as_cube(raster)
     else:
-        raster = _read_numbered(files := _series(folder))
-    others = [entry.name for entry in _entries(folder) if entry not in files]
-    unread = present({f"other files ({_some(others)})": others})
-    return replace(raster, metadata={**raster.metadata, **unread})
+        raster = _read_numbered(_series(folder))
+    files = {file for frame in raster.layout["sources"] for file in frame}
+    others = [entry for entry in _entries(folder) if entry not in files]
+    unread = present({f"other files ({_some([entry.name for entry in others])})": others})
+    layout = {**raster.layout, "others": others}
+    return replace(raster, metadata={**raster.metadata, **unread}, layout=layout)
 
 
 def files_of(path: Path) -> list[Path]:
@@ -73,34 +82,77 @@ def write(path: Path, data: Windowed, like: Raster) -> None:
     stack = np.atleast_3d(spooled(data, path))
     for name, member, place in _members(like):
         values = stack[:, :, *place].reshape(member.data.shape)
-        part = _off_own_nodata(values, member) if like.nodata is None else values
+        is_ready = like.nodata is not None and values.dtype == member.data.dtype
+        part = values if is_ready else _as_stored(values, member)
         formats.write_draft(path / name, path / name, part, member)
 
 
 def _as_cube(frames: Raster) -> Raster:
     members = [member._replace(place=member.place[1:]) for member in frames.layout["members"]]
-    return replace(with_frames_as_bands(frames), layout={"members": members})
+    return replace(with_frames_as_bands(frames), layout={**frames.layout, "members": members})
 
 
-def _off_own_nodata(values: Image, member: Raster) -> Windowed:
-    """For files that share no nodata value, so that filling could not keep off it."""
+def _as_image(frame: Raster) -> Raster:
+    """One date is no series."""
+    members = [member._replace(place=member.place[:1]) for member in frame.layout["members"]]
+    data = OnDisk(frame.data.shape[:3], frame.data.dtype, lambda area: frame.data[area][..., 0])
+    return replace(frame, data=data, times=None, layout={**frame.layout, "members": members})
+
+
+def _as_stored(values: Image, member: Raster) -> Windowed:
+    """For files that share no type or nodata value, so that filling could not keep to it."""
     packing = series.packing_of(member)
-    return OnDisk(values.shape, values.dtype, lambda window: packing.storable(values[window]))
+    return OnDisk(values.shape, packing.dtype, lambda window: packing.storable(values[window]))
 
 
-def _dated_frames(folder: Path, selection: Selection) -> list[dict[str, Path]]:
-    """The files of each frame, or none if the folder is no series of dates."""
+def _dated_frames(folder: Path, open_file: Callable[[Path], Raster]) -> list[dict[str, Path]]:
+    """The files of each frame, or none if the names tell neither dates nor bands."""
     wanted = DATED_SUFFIXES[:1] if len(_images(folder)) > 1 else DATED_SUFFIXES
     kinds = (_with_suffix(folder, suffixes) for suffixes in wanted)
-    dates = next((dates for dates in map(dated_names.by_date, kinds) if len(dates) > 1), [])
-    crowded = [files for files in dates if len(files) > 1]
-    if crowded:
-        first = formats.open_file(crowded[0][0], selection)
-        if not first.georeferenced:
+    dates = next((dates for dates in map(_by_date, kinds) if sum(map(len, dates)) > 1), [])
+    if crowded := [files for files in dates if len(files) > 1]:
+        is_mapped = open_file(crowded[0][0]).georeferenced
+        dates = _without_asides(dates, open_file)
+        crowded = [files for files in dates if len(files) > 1]
+        if crowded and not is_mapped:
             return []  # such as the slices of a scan that went on overnight
-        if 2 * len(crowded) >= len(dates) and len(first.data.shape) == 2:
-            return dated_names.by_band(dates)
+        if 2 * len(crowded) >= len(dates) and len(open_file(crowded[0][0]).data.shape) == 2:
+            return by_band(dates)
+        if crowded and len(dates) == 1:
+            return []
     return [{"": file} for files in dates for file in files]
+
+
+def _by_date(files: list[Path]) -> list[list[Path]]:
+    """In order of time. Files with no date are left out, unless one seems to be mistyped."""
+    groups, files = defaultdict(list), sorted(files, key=lambda file: natural(file.name))
+    for file, date in zip(files, dates_of(files), strict=True):
+        groups[date].append(file)
+    undated = groups.pop(None, [])
+    forms = {re.sub(r"\d", "0", group[0].name) for group in groups.values()}
+    if strays := [file.name for file in undated if re.sub(r"\d", "0", file.name) in forms]:
+        cause = f"{strays[0]} is named like the dated files, but its date is none; rename it."
+        require(len(strays) >= len(groups), cause)
+        return []  # a few numbers only looked like dates
+    return [groups[date] for date in sorted(filter(None, groups))]
+
+
+def _without_asides(
+    dates: list[list[Path]], open_file: Callable[[Path], Raster]
+) -> list[list[Path]]:
+    """Beside a date's data may lie a mask, a preview, or flags of another size."""
+    files = [file for group in dates for file in group]
+    plain = {file for file in files if not (holds_flags(file.stem) or has_word(file.stem, ASIDES))}
+    shapes = Counter(open_file(file).data.shape for file in files if file in (plain or files))
+    patterns, [(usual, _)] = Counter(map(pattern_of, files)), shapes.most_common(1)
+
+    def belongs(file: Path) -> bool:
+        is_alone = patterns[pattern_of(file)] == 1
+        if open_file(file).data.shape != usual:
+            return file in plain and not is_alone  # and so it is refused
+        return not (is_alone and has_word(file.stem, ASIDES))
+
+    return [[*filter(belongs, group)] or group for group in dates]
 
 
 def _read_numbered(files: list[Path]) -> Raster:
@@ -126,7 +178,7 @@ def _read_numbered(files: list[Path]) -> Raster:
         alpha_band=first.alpha_band,
         georeferenced=first.georeferenced,
         metadata=first.metadata,
-        layout={"members": members},
+        layout={"members": members, "sources": [[file] for file in files]},
     )
 
 
@@ -173,15 +225,15 @@ def _last(shape: tuple[int, ...], index: int) -> tuple[int | slice, ...]:
 def _series(folder: Path) -> list[Path]:
     """The images whose names differ only in their numbers, in the order of those numbers."""
     by_pattern = defaultdict(list)
-    for file in _images(folder):
-        by_pattern[NUMBER.sub("#", file.name)].append(file)
+    for file in _images(folder) or _with_suffix(folder, (".jp2",)):
+        by_pattern[f"{pattern_of(file)}.{formats.named_format(file) or 'jp2'}"].append(file)
     if not by_pattern:
-        raise InputError("it holds no numbered PNG, JPEG or TIFF images, such as band_01.png.")
+        raise InputError("it holds no numbered PNG, JPEG, JP2 or TIFF images, as band_01.png.")
     repeated = {pattern: files for pattern, files in by_pattern.items() if len(files) > 1}
     if len(repeated := repeated or by_pattern) > 1:
         raise InputError(f"it holds several series ({_some(list(repeated))}); keep one in it.")
     [files] = repeated.values()
-    return sorted(files, key=lambda file: [int(number) for number in NUMBER.findall(file.name)])
+    return sorted(files, key=lambda file: natural(file.name))
 
 
 def _innermost(folder: Path) -> Path:

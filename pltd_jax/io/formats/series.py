@@ -1,6 +1,6 @@
 """Files on one grid as the frames of a series, which is read by windows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,13 +9,13 @@ import numpy as np
 from pltd_jax.data.colour import band_count
 from pltd_jax.data.shapes import Image
 from pltd_jax.errors import InputError
-from pltd_jax.io import formats
 from pltd_jax.io.formats.checks import MOST_BYTES_BY_WINDOWS, check_size, spelled
-from pltd_jax.io.formats.dated_names import date_in
+from pltd_jax.io.formats.dated_names import dates_of
 from pltd_jax.io.formats.grid import grid_of
 from pltd_jax.io.formats.meaning import COLOUR_MAP, MEANINGS
 from pltd_jax.io.formats.packing import Packing
-from pltd_jax.io.formats.raster import OnDisk, Raster, Selection, present
+from pltd_jax.io.formats.providers import provider_of, seen_by
+from pltd_jax.io.formats.raster import OnDisk, Raster, present
 
 SCALING = {"scales": 1.0, "offsets": 0.0, "scale_factor": 1.0, "add_offset": 0.0}
 
@@ -28,19 +28,22 @@ class Member(NamedTuple):
     place: tuple[int | slice, ...]  # among the bands and frames
 
 
-def read(frames: Sequence[Mapping[str, Path]], selection: Selection) -> Raster:
+def joined(
+    frames: Sequence[Mapping[str, Path]],
+    open_file: Callable[[Path], Raster],
+    output_name: Callable[[Path], str],
+) -> Raster:
     """Each frame is one file under any label, or one file for each band under that band's name."""
-    opened = [
-        {file: formats.open_file(file, selection) for file in frame.values()} for frame in frames
-    ]
+    opened = [{file: open_file(file) for file in frame.values()} for frame in frames]
     _check_alike(opened)
     rasters = list(opened[0].values())
     first, is_split = rasters[0], len(rasters) > 1
     bands = len(rasters) if is_split else band_count(first.data.shape)
-    shape, dtype = (*first.data.shape[:2], bands, len(frames)), first.data.dtype
+    shape = (*first.data.shape[:2], bands, len(frames))
+    dtype = np.result_type(*(raster.data.dtype for raster in rasters))
     check_size(shape, dtype, MOST_BYTES_BY_WINDOWS)
     members = [
-        Member(formats.output_name(file), raster, (band if is_split else slice(None), index))
+        Member(output_name(file), raster, (band if is_split else slice(None), index))
         for index, frame in enumerate(opened)
         for band, (file, raster) in enumerate(frame.items())
     ]
@@ -54,11 +57,12 @@ def read(frames: Sequence[Mapping[str, Path]], selection: Selection) -> Raster:
         join = np.ma.dstack if any(map(np.ma.isMaskedArray, parts)) else np.dstack
         return join(parts).reshape(*parts[0].shape[:2], len(frames), bands).swapaxes(2, 3)
 
-    dates = [date_in(next(iter(frame)).name) for frame in opened]
+    dates = dates_of([next(iter(frame)) for frame in opened])
+    centres = tuple(centre for raster in rasters for centre in raster.wavelengths or ())
     return Raster(
         OnDisk(shape, dtype, read_window),
         nodata=first.nodata if agree else None,
-        wavelengths=None if is_split else first.wavelengths,
+        wavelengths=centres if len(centres) == bands else None,
         alpha_band=first.alpha_band,
         georeferenced=first.georeferenced,
         bad_bands=() if is_split else first.bad_bands,
@@ -66,8 +70,15 @@ def read(frames: Sequence[Mapping[str, Path]], selection: Selection) -> Raster:
         times=np.array(dates, "datetime64[s]") if all(dates) else None,
         metadata=_joined_metadata(rasters, list(frames[0])) if is_split else _shared(first),
         format="folder",
-        layout={"members": members},
+        layout={"members": members, "sources": [list(frame) for frame in opened]},
     )
+
+
+def labels_of(file: Path, raster: Raster) -> list[str]:
+    """What each band is called. A file's name speaks only for its one band."""
+    count = band_count(raster.data.shape)
+    names = [str(name or "") for name in raster.metadata.get("band names") or [""] * count]
+    return [f"{file.stem} {names[0]}"] if count == 1 else names
 
 
 def check_same_meaning(file: Path, raster: Raster, first_file: Path, first: Raster) -> None:
@@ -114,11 +125,14 @@ def _check_alike(frames: Sequence[Mapping[Path, Raster]]) -> None:
             if len(shape) > (2 if len(frame) > 1 else 3):
                 role = "band" if len(frame) > 1 else "frame"
                 raise InputError(f"{file.name} is {spelled(shape)}, which is more than one {role}.")
-            if _described(raster) != _described(first):
+            if shape != first.data.shape or raster.data.dtype != peer.data.dtype:
+                is_sized = shape == first.data.shape
+                path, other = (peer_file, peer) if is_sized else (first_file, first)
                 raise InputError(
-                    f"{file.name} is {_described(raster)}, but {first_file.name} is "
-                    f"{_described(first)}; a series needs one size, band count and type."
+                    f"{file.name} is {_described(raster)}, but {path.name} is "
+                    f"{_described(other)}; a series needs one size, band count and type."
                 )
+            _check_same_light(file, raster, peer_file, peer)
             if not _on_one_grid(raster, first):
                 raise InputError(
                     f"{file.name} is on another grid than {first_file.name}; "
@@ -131,6 +145,21 @@ def _check_alike(frames: Sequence[Mapping[Path, Raster]]) -> None:
                         f"{file.name} has {name} {own}, but {peer_file.name} has {usual}, "
                         "so their values cannot be compared; rescale them alike."
                     )
+
+
+def _check_same_light(file: Path, raster: Raster, peer_file: Path, peer: Raster) -> None:
+    if provider_of(file.name) == provider_of(peer_file.name):
+        return
+    own, usual = (
+        [seen_by(path.name, label) for label in labels_of(path, each)]
+        for path, each in ((file, raster), (peer_file, peer))
+    )
+    for light, other in zip(own, usual, strict=False):
+        if light and other and light != other:
+            raise InputError(
+                f"{file.name} has the {light} band where {peer_file.name} has the {other} band, "
+                "since their sensors number them differently; give each date the same bands."
+            )
 
 
 def _on_one_grid(raster: Raster, other: Raster) -> bool:

@@ -7,22 +7,48 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 
-from pltd_jax.data.times import PACKED_DATE, days_of
+from pltd_jax.data.times import days_of, packed_date
 from pltd_jax.errors import InputError, require
+from pltd_jax.io.formats.suffixes import named_format
 
-SPELLINGS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
+SPELLINGS = (
+    *("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"),
+    *("%Y %m", "%m %Y", "%b %Y", "%B %Y"),
+)
 CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 Cells = Sequence[tuple[str, str]]  # where each is, for a message, and its text
 
 
+class Dates(NamedTuple):
+    days: tuple[float, ...]
+    columns: Sequence[Sequence[str]] = ()  # the others of their table
+
+    def of(self, frames: Sequence[Sequence[Path]]) -> tuple[float, ...]:
+        """Those of these frames' files: by name if a column names them, and else in order."""
+        refusal = ""
+        for column in self.columns if frames else ():
+            rows = [_rows_naming(files, column) for files in frames]
+            days = [{self.days[row] for row in each} for each in rows]
+            pairs = zip(frames, days, strict=True)
+            if not (unclear := [(files[0], len(each)) for files, each in pairs if len(each) != 1]):
+                return tuple(each.pop() for each in days)
+            named = [column[each[0]] for each in rows if len(each) == 1]
+            has_files = any(named_format(Path(cell)) not in (None, "folder") for cell in column)
+            if has_files or not all(map(str.isdecimal, named)):  # a number may match by chance
+                refusal = "--times has {1} dates for {0}, which needs one.".format(*unclear[0])
+        require(not refusal, refusal)
+        return self.days
+
+
 def typed_days(text: str) -> tuple[float, ...]:
     return _days([("--times", cell.strip()) for cell in text.strip(", ").split(",")])
 
 
-def read_days(path: Path) -> tuple[float, ...]:
+def read_dates(path: Path) -> Dates:
     """Titles, a heading, comments, empty lines and columns that hold no dates are passed over."""
     try:
         lines = path.read_text("utf-8-sig").splitlines()
@@ -41,7 +67,21 @@ def read_days(path: Path) -> tuple[float, ...]:
     [column] = columns
     for place, cells in rows:
         require(any(cells[column : column + 1]), f"{place} has no date; remove it, or give it one.")
-    return _days([(place, cells[column]) for place, cells in rows])
+    others = [*itertools.zip_longest(*(cells for _, cells in rows), fillvalue="")]
+    del others[column]
+    return Dates(_days([(place, cells[column]) for place, cells in rows]), others)
+
+
+def _rows_naming(files: Sequence[Path], column: Sequence[str]) -> list[int]:
+    """Those with the path of one, or else its name, or else its first words, as a scene's id is."""
+    cells = [Path(cell.replace("\\", "/").lower()).parts[-2:] for cell in column]
+    paths = [(file.parent.name.lower(), file.name.lower()) for file in files]
+    stems = [
+        {name[: end.start()] for _, name in paths for end in re.finditer(ends, name)}
+        for ends in (r"\.\w+$|$", r"[-_.]")
+    ]
+    by_name = ([n for n, cell in enumerate(cells) if each & {*cell[-1:]}] for each in stems)
+    return [n for n, cell in enumerate(cells) if cell in paths] or next(filter(None, by_name), [])
 
 
 def _cells(line: str) -> list[str]:
@@ -55,7 +95,7 @@ def _cells(line: str) -> list[str]:
 
 def _days(cells: Cells) -> tuple[float, ...]:
     texts = [text for _, text in cells]
-    if all(map(NUMBER.fullmatch, texts)) and not any(map(PACKED_DATE.fullmatch, texts)):
+    if all(map(NUMBER.fullmatch, texts)) and not any(map(_is_date, texts)):
         return days_of([float(text) for text in texts])
     for place, text in cells:
         require(_is_date(text), f"{place}: '{text}' is not a date; write it as 2021-03-14.")
@@ -78,8 +118,8 @@ def _is_date(text: str) -> bool:
 
 def _readings(text: str) -> dict[str, datetime]:
     """By spelling."""
-    if NUMBER.fullmatch(text) and not PACKED_DATE.fullmatch(text):
-        return {}
+    if NUMBER.fullmatch(text) or re.fullmatch(r"\d{4}[-_/]\d{3}", text):
+        return {"ISO": date} if (date := packed_date(re.sub(r"\b[-/]|_", "", text))) else {}
     with suppress(ValueError):
         return {"ISO": datetime.fromisoformat(text)}
     words, found = " ".join(re.split(r"[-/.,\s]+", text)), {}

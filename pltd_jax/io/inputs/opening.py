@@ -1,7 +1,6 @@
 """A scene from files: its gaps, what is left alone, its dates and its references."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +13,8 @@ from pltd_jax.data.quality import Flagged, grown, listed
 from pltd_jax.data.scene import Scene
 from pltd_jax.data.shapes import ImageMask, strips, whole
 from pltd_jax.data.times import days_for
-from pltd_jax.errors import InputError, require
+from pltd_jax.errors import InputError, about, require
+from pltd_jax.io.formats.dated_names import readings_of
 from pltd_jax.io.formats.raster import Raster
 from pltd_jax.io.inputs.alpha import seen_through_alpha
 from pltd_jax.io.inputs.codes import within_codes
@@ -22,7 +22,7 @@ from pltd_jax.io.inputs.collar import Plane, beyond_footprint, looks_like_collar
 from pltd_jax.io.inputs.masks import mask_over
 from pltd_jax.io.inputs.options import Reading, path_of
 from pltd_jax.io.inputs.placing import by_coordinates, has_other_voxels
-from pltd_jax.io.inputs.qa import flagged_beside, flagged_in
+from pltd_jax.io.inputs.qa import bands_of_flags, flagged_for, flagged_in, own_band
 from pltd_jax.io.inputs.regrid import on_grid
 from pltd_jax.io.inputs.source import Source
 
@@ -38,11 +38,11 @@ def open_scene(paths: Sequence[Path], options: Reading) -> Opened:
     """Of one path, or of the several of a series."""
     source = Source(paths, options)
     raster, shape = source.raster, source.raster.data.shape
-    own_qa_band = None if options.qa or options.qa_variable else options.qa_band
+    own_qa_band = own_band(source, options)
     days = _days(raster, options)
     # A QA or a mask is dated as its image is, whatever --times says.
     own_days = days if raster.times is None else days_for(shape, raster.times)
-    flagged = _flagged(source, options, own_days)
+    flagged = flagged_for(source, options, own_days)
     scene = replace(
         _plain_scene(raster, options, *listed(options.keep_bands), *listed(own_qa_band)),
         observed=_observed(source, options, flagged, own_days),
@@ -67,7 +67,7 @@ def open_scene(paths: Sequence[Path], options: Reading) -> Opened:
         )
     references = []
     for path in options.references:
-        with _about(f"reference {path}"):
+        with about(f"reference {path}"):
             reference, remark = _reference(source, path, options, own_qa_band)
         references.append(reference)
         remarks.append(f"reference {path}: {remark}.")
@@ -76,10 +76,11 @@ def open_scene(paths: Sequence[Path], options: Reading) -> Opened:
 
 
 def _plain_scene(raster: Raster, options: Reading, *kept_bands: int) -> Scene:
+    unused = *listed(raster.alpha_band), *_bad_bands(raster), *bands_of_flags(raster)
     return Scene(
         raster.data,
         nodata=tuple(value for value in (raster.nodata, options.nodata) if value is not None),
-        kept_bands=tuple(sorted({*kept_bands, *listed(raster.alpha_band), *_bad_bands(raster)})),
+        kept_bands=tuple(sorted({*kept_bands, *unused})),
         wavelengths=raster.wavelengths,
         volume=raster.volume,
     )
@@ -91,22 +92,13 @@ def _bad_bands(raster: Raster) -> tuple[int, ...]:
 
 
 def _days(raster: Raster, options: Reading) -> tuple[float, ...] | None:
-    shape = raster.data.shape
-    times = raster.times if options.days is None else options.days
+    shape, frames = raster.data.shape, raster.layout.get("sources", ())
+    times = raster.times if options.dates is None else options.dates.of(frames)
+    cause = "the dates in its names may have the day or the month first; give them with --times."
+    require(times is not None or len(readings_of([files[0] for files in frames])) < 2, cause)
     if times is None and options.time_axis is not None and len(shape) == 3:
         times = tuple(range(shape[2]))  # without times, a third axis would be taken for bands
     return None if times is None else days_for(shape, times)
-
-
-def _flagged(source: Source, options: Reading, days: tuple[float, ...] | None) -> Flagged | None:
-    image, quality = source.raster, options.quality
-    if quality is None:
-        return None
-    if not (options.qa or options.qa_variable):
-        return flagged_in(image, quality, options.qa_band)
-    qa = source.qa(path_of(options.qa) if options.qa else None, options.qa_variable)
-    with _about(f"QA {options.qa or options.qa_variable}"):
-        return flagged_beside(qa, quality, options.qa_band, image, days)
 
 
 def _observed(
@@ -115,7 +107,7 @@ def _observed(
     shape, masks = source.raster.data.shape, []
     if file := options.missing or options.observed:
         own, values = source.mask(path_of(file))
-        with _about(f"mask {file}"):
+        with about(f"mask {file}"):
             marked = compact(mask_over(source.raster, days, own, values))
         masks.append(~grown(marked if options.missing else ~marked, options.grow))
     if flagged:
@@ -131,7 +123,7 @@ def _outside(source: Source, options: Reading, days: tuple[float, ...] | None) -
         source.mask(path, options.outside_variable),
         listed(options.outside_values),
     )
-    with _about(f"outside mask {path or options.outside_variable}"):
+    with about(f"outside mask {path or options.outside_variable}"):
         return mask_over(source.raster, days, own, np.isin(mask, values) if values else mask)
 
 
@@ -178,7 +170,7 @@ def _reference(
     scene, notes = _plain_scene(raster, options), []
     if options.quality and qa_band and _same_bands(raster, image):
         try:
-            observed = flagged_in(raster, options.quality, qa_band).observed(options.grow)
+            observed = flagged_in(raster, path, options.quality, qa_band).observed(options.grow)
         except InputError:
             notes.append(f"its band {qa_band} is no such QA, so its clouds are not masked")
         else:
@@ -207,11 +199,3 @@ def _same_bands(first: Raster, second: Raster) -> bool:
 
 def _anywhere(mask: ImageMask) -> Plane:
     return np.asarray(mask.any(axis=tuple(range(2, mask.ndim))))
-
-
-@contextmanager
-def _about(subject: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{subject}: {error}") from error

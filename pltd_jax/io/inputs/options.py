@@ -8,10 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from pltd_jax.data.quality import Quality, listed
+from pltd_jax.data.quality import listed
 from pltd_jax.data.times import days_of
 from pltd_jax.errors import require, require_known
-from pltd_jax.io.inputs.dates import read_days, typed_days
+from pltd_jax.io.inputs.dates import Dates, read_dates, typed_days
+from pltd_jax.io.inputs.quality import Quality
 
 File = str | os.PathLike[str]
 
@@ -55,28 +56,23 @@ class Reading:
         require_known("never_observed", self.never_observed, NEVER_OBSERVED)
         cause = "--outside_values needs the mask that holds them: --outside or --outside_variable."
         require(self.names_outside or not listed(self.outside_values), cause)
-        _ = self.days  # which refuses what is wrong with them
+        _ = self.dates  # which refuses what is wrong with them
         cause = "--grow needs a mask to grow: --missing, --observed or a QA."
         require(self.quality or self.missing or self.observed or not self.grow, cause)
 
     @cached_property
     def quality(self) -> Quality | None:
         codes = [listed(each) for each in (self.qa_classes, self.qa_bits, self.qa_values)]
-        if not (self.qa or self.qa_variable or self.qa_band is not None):
-            cause = "say where the QA is, with --qa, --qa_band or --qa_variable."
-            require(self.qa_type is None and not any(codes), cause)
-            return None
-        cause = "say what the QA holds: --qa_type=landsat or sentinel2, --qa_bits or --qa_values."
-        require(self.qa_type or any(codes), cause)
-        return Quality.of(self.qa_type, *codes)
+        is_placed = self.qa or self.qa_variable or self.qa_band is not None
+        return Quality.of(self.qa_type, *codes) if is_placed or self.qa_type or any(codes) else None
 
     @cached_property
-    def days(self) -> tuple[float, ...] | None:
+    def dates(self) -> Dates | None:
         if self._times_file:
-            return read_days(self._times_file)
-        if isinstance(self.times, str):
-            return typed_days(self.times)
-        return None if self.times is None else days_of(self.times)
+            return read_dates(self._times_file)
+        if self.times is None:
+            return None
+        return Dates(typed_days(self.times) if isinstance(self.times, str) else days_of(self.times))
 
     @property
     def names_outside(self) -> bool:
