@@ -5,9 +5,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Generic, NamedTuple, TypeVar
 
-import psutil
-
 from pltd_jax.errors import InputError
+from pltd_jax.run.host_memory import host_memory
 from pltd_jax.run.memory import device_memory
 
 T = TypeVar("T")
@@ -63,7 +62,7 @@ def best_batch_size(kind: Kind) -> int:
 
 
 def check_memory(kind: Kind) -> None:
-    if kind.member_bytes > (available := psutil.virtual_memory().total):
+    if kind.member_bytes > (available := host_memory()[0]):
         raise InputError(
             f"one fit would need about {kind.member_bytes / 1e9:.0f} GB of this machine's "
             f"{available / 1e9:.0f} GB; use smaller tiles or images, or mark a vast gap as outside."

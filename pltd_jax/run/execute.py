@@ -18,6 +18,7 @@ from pltd_jax.errors import refusing_backbones
 from pltd_jax.run.batching import Batch, form_batches
 from pltd_jax.run.checkpoints import Checkpoint, Checkpoints
 from pltd_jax.run.jobs import Job
+from pltd_jax.run.memory import naming_shortage
 from pltd_jax.run.prefetch import Prefetcher
 from pltd_jax.run.warmup import warm_up
 from pltd_jax.stages.fit import Fit
@@ -109,7 +110,9 @@ class _Group(NamedTuple):
         while works:
             due: dict[Fit, Job] = {}
             for job in list(works):
-                if (fits := next(works[job], None)) is not None:
+                with naming_shortage():
+                    fits = next(works[job], None)
+                if fits is not None:
                     due |= dict.fromkeys(fits, job)
                     continue
                 del works[job]

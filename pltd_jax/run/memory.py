@@ -1,9 +1,10 @@
 """Whether a compiled program fits on its devices."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
-import psutil
+from pltd_jax.run.host_memory import host_memory
 
 USABLE_SHARE = 0.9  # of the free memory, which is seldom in one piece
 
@@ -16,6 +17,18 @@ class TooLarge(MemoryError):
 
 def is_out_of_memory(error: Exception) -> bool:
     return isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in str(error)  # XLA's word
+
+
+@contextmanager
+def naming_shortage() -> Iterator[None]:
+    """Round work that has no batch to split, where XLA's own error would name no remedy."""
+    try:
+        yield
+    except (RuntimeError, MemoryError, ValueError) as error:
+        if not is_out_of_memory(error):
+            raise
+        cause = "out of memory in kriging, an interpolation or the patches; use smaller tiles."
+        raise MemoryError(cause) from error
 
 
 def check_room(analysis: Any, devices: Sequence[Any], alone: bool) -> None:
@@ -42,5 +55,5 @@ def _memory(device: Any, sharers: int) -> tuple[int, int]:
     """Its limit, and what is free of that."""
     if "bytes_limit" in (statistics := device.memory_stats() or {}):
         return statistics["bytes_limit"], statistics["bytes_limit"] - statistics["bytes_in_use"]
-    host = psutil.virtual_memory()
-    return host.total // sharers, host.available // sharers
+    limit, free = host_memory()
+    return limit // sharers, free // sharers

@@ -10,7 +10,7 @@ from pltd_jax import InputError, restore, restore_many
 from pltd_jax.cli.process import tune_process
 from pltd_jax.core import Problem
 from pltd_jax.methods.classical.tnn import Tnn
-from pltd_jax.run import loop, memory
+from pltd_jax.run import host_memory, loop, memory
 from pltd_jax.run.checkpoints import Checkpoints
 from pltd_jax.run.cluster import Cluster
 from pltd_jax.run.elastic import ElasticRun
@@ -127,6 +127,47 @@ def test_a_single_fit_that_is_too_large_is_named(exhaust):
     exhaust(0, most=0)
     with pytest.raises(MemoryError, match="in a single fit; use smaller tiles"):
         finish(ElasticRun(fits(), 3))
+
+
+def test_a_shortage_outside_the_fits_is_named_too(monkeypatch):
+    def exhausted(*_):
+        raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory")
+
+    monkeypatch.setattr("pltd_jax.methods.linear.Linear.fill", exhausted)
+    with pytest.raises(MemoryError, match="use smaller tiles"):
+        restore(IMAGES[0], IMAGES[0] > 0.3, method="linear")
+
+
+@pytest.mark.parametrize(
+    ("line", "folder", "names"),
+    [
+        ("0::/job/step", "job", "memory.max memory.current inactive_file"),
+        ("0::/", "", "memory.max memory.current inactive_file"),
+        (
+            "4:memory:/docker/a",
+            "memory",
+            "memory.limit_in_bytes memory.usage_in_bytes total_inactive_file",
+        ),
+    ],
+)
+def test_a_cgroups_limit_is_the_hosts(tmp_path, monkeypatch, line, folder, names):
+    limit, use, cache = names.split()
+    (tmp_path / folder / "step").mkdir(parents=True)
+    texts = {
+        limit: "1000",
+        use: "700",
+        "memory.stat": f"anon 5\n{cache} 200",
+        f"step/{limit}": "max",
+    }
+    for name, text in texts.items():
+        (tmp_path / folder / name).write_text(f"{text}\n")
+    (tmp_path / "cgroup").write_text(f"5:cpu,cpuacct:/\n{line}\n")
+    monkeypatch.setattr(host_memory, "MEMBERSHIP", tmp_path / "cgroup")
+    monkeypatch.setattr(host_memory, "CGROUPS", tmp_path)
+    assert host_memory.host_memory() == (1000, 500)
+    assert memory.device_memory(jax.devices("cpu")[0]) == 1000
+    with pytest.raises(InputError, match="one fit would need"):
+        restore(IMAGES[0], IMAGES[0] > 0.3, method="tnn")
 
 
 def test_the_analysis_costs_no_compile():
