@@ -5,10 +5,11 @@ import hashlib
 import json
 import math
 from dataclasses import dataclass
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
-from feature_export import pixels
+from feature_export import pixels, timm_layout
 
 DEFAULT = "dinov2-small"
 HUB_IDS = {
@@ -81,9 +82,9 @@ def locate(name: str) -> Weights:
         raise unknown(name)
     try:
         config = json.loads((folder / "config.json").read_bytes())
-        model_type = config["model_type"]
+        model_type = timm_layout.model_type(config) or config["model_type"]
         stride = _convnext_stride(config) if model_type == "dinov3_convnext" else None
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise BackboneError(
             f"backbone folder {folder} needs the config.json that save_pretrained writes: {error}"
         ) from error
@@ -92,7 +93,8 @@ def locate(name: str) -> Weights:
     if not any(folder.glob("*.safetensors")):
         raise BackboneError(f"{folder} has no .safetensors weights; pickled ones are not read.")
     try:
-        return Weights(folder, *pixels.statistics(name, folder, name in HUB_IDS), stride)
+        stated = config.get("pretrained_cfg", {})
+        return Weights(folder, *pixels.statistics(name, folder, name in HUB_IDS, stated), stride)
     except (OSError, ValueError, TypeError) as error:
         raise BackboneError(f"cannot use {folder / pixels.PROCESSOR}: {error}.") from error
 
@@ -115,7 +117,7 @@ def _convnext_stride(config: dict[str, Any]) -> int:
 
 
 def _download(name: str) -> Path:
-    from huggingface_hub import errors, snapshot_download
+    from huggingface_hub import snapshot_download
 
     hub_id, files = HUB_IDS[name], ["*.json", "*.safetensors"]
     failure: BaseException | None = None
@@ -128,10 +130,30 @@ def _download(name: str) -> Path:
         else:
             if any(folder.glob("*.safetensors")):
                 return folder
-    gated = isinstance(failure, errors.GatedRepoError)
-    cause = "are gated" if gated else f"could not be fetched ({type(failure).__name__})"
     raise BackboneError(
-        f"the weights of {hub_id} {cause}. "
-        f"Get access at huggingface.co/{hub_id} and log in (`hf auth login`) while online, "
+        f"the weights of {hub_id} {_cause(failure, hub_id)}, "
         "give a local copy with --backbone=FOLDER, or choose another --backbone."
     ) from failure
+
+
+def _cause(failure: BaseException | None, hub_id: str) -> str:
+    """With its remedy. The hub's client wraps most failures in one that blames the connection."""
+    from huggingface_hub import errors
+
+    if isinstance(failure, errors.LocalEntryNotFoundError):
+        failure = failure.__cause__ or failure
+    status = getattr(getattr(failure, "response", None), "status_code", None)
+    if isinstance(failure, errors.GatedRepoError):
+        return f"are gated. Get access at huggingface.co/{hub_id} and log in (`hf auth login`)"
+    if isinstance(failure, errors.OfflineModeIsEnabled):
+        return "could not be fetched, since HF_HUB_OFFLINE is set. Unset it"
+    if status == HTTPStatus.UNAUTHORIZED:
+        return "could not be fetched: the hub refuses the token. Log in anew (`hf auth login`)"
+    if status:
+        return f"could not be fetched: the hub answers with status {status}. Try again later"
+    if isinstance(failure, OSError) and failure.errno and not isinstance(failure, ConnectionError):
+        return f"could not be stored: {failure.strerror}. Set HF_HOME to a folder with room"
+    return (
+        f"could not be fetched: there is no connection to the hub ({type(failure).__name__}). "
+        "Connect to the network"
+    )

@@ -6,6 +6,7 @@ v1/names/<digest>.txt     the revision that a backbone's name last stood for
 
 import hashlib
 import io
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -69,6 +70,21 @@ class FeatureCache:
             return self._folder_revisions[backbone]
         note = self._name_file(backbone)
         return note.read_text() if note.exists() else None
+
+    def check_writable(self) -> None:
+        existing = next(each for each in (self._folder, *self._folder.parents) if each.exists())
+        try:
+            tempfile.TemporaryFile(dir=existing).close()
+        except OSError as error:
+            cause = (
+                f"cannot write the cache {self.root}: {error.strerror}; set another --cache_dir."
+            )
+            raise backbones.BackboneError(cause) from error
+
+    def check_usable(self) -> None:
+        """One that holds features may be read-only."""
+        if not self._folder.is_dir():
+            self.check_writable()
 
     def remember(self, backbone: str, revision: str) -> None:
         with drafted(self._name_file(backbone)) as draft:

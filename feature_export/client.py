@@ -51,6 +51,7 @@ def export_missing(guides: Iterable[Guide], cache: FeatureCache) -> int:
                 backbones.token_grid((picture := draw()).shape, request.stride)
                 _write(misses[request], npy_bytes(picture))
         if misses:
+            cache.check_writable()
             manifest = Path(folder, "manifest.json")
             work = {str(path): dataclasses.asdict(request) for request, path in misses.items()}
             _write(manifest, json.dumps(work).encode())

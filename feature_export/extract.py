@@ -1,13 +1,19 @@
 """Runs a frozen backbone over a guide. The only module that imports torch."""
 
+import json
 import logging
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 import transformers
 from jaxtyping import Float32
+from safetensors.torch import load_file
 
+from feature_export import timm_layout
 from feature_export.backbones import BackboneError, Weights, token_grid
 from feature_export.cache import Tokens
 
@@ -61,12 +67,20 @@ def _load(weights: Weights) -> Any:
     transformers.logging.disable_progress_bar()
     try:
         # float32 whatever the checkpoint holds: DINOv3 overflows in half precision.
-        model, report = transformers.AutoModel.from_pretrained(
-            weights.folder, dtype=torch.float32, use_safetensors=True, output_loading_info=True
-        )
+        model, report = _loader(weights.folder)(dtype=torch.float32, output_loading_info=True)
     except Exception as error:  # each layer of the loader raises its own kind
         cause = str(error).partition("\n")[0]
         raise BackboneError(f"cannot load the weights in {weights.folder}: {cause}") from error
     if report["missing_keys"]:
         raise BackboneError(f"the weights in {weights.folder} do not cover its config.json.")
     return model.eval()
+
+
+def _loader(folder: Path) -> Callable[..., Any]:
+    config = json.loads((folder / "config.json").read_bytes())
+    if not (kind := timm_layout.model_type(config)):
+        return partial(transformers.AutoModel.from_pretrained, folder, use_safetensors=True)
+    arguments, tensors = timm_layout.translated(config, load_file(folder / "model.safetensors"))
+    own = transformers.AutoConfig.for_model(kind, **arguments)
+    model: Any = transformers.MODEL_MAPPING[type(own)]
+    return partial(model.from_pretrained, None, config=own, state_dict=tensors)

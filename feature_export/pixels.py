@@ -13,8 +13,13 @@ SATELLITE = ((0.430, 0.411, 0.296), (0.213, 0.156, 0.143))
 PROCESSOR = "preprocessor_config.json"
 
 
-def statistics(name: str, folder: Path, published: bool) -> Statistics:
-    """Raises ValueError if the folder states some that cannot be used."""
+def statistics(name: str, folder: Path, published: bool, timm: dict[str, Any]) -> Statistics:
+    """Raises ValueError if the folder states some that cannot be used.
+
+    `timm` is the `pretrained_cfg` of a config in that library's layout.
+    """
+    if timm.keys() >= {"mean", "std"}:
+        return _as_processed({"image_mean": timm["mean"], "image_std": timm["std"]})
     names = [Path(name).name]
     if folder.parent.name == "snapshots":  # Hugging Face's models--OWNER--NAME/snapshots/HASH
         names.append(folder.parents[1].name)

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from feature_export.cache import FeatureCache
+from pltd_jax.errors import refusing_backbones
 
 HELD_IN_MEMORY = 32 * 2**20  # bytes
 
@@ -18,6 +19,9 @@ class Workspace:
 
     def __init__(self, cache_dir: str | Path | None = None) -> None:
         self.cache = FeatureCache(cache_dir)
+        if cache_dir:  # now, since a trial may ask for features only after kriging
+            with refusing_backbones():
+                self.cache.check_usable()
         self._file = tempfile.SpooledTemporaryFile(HELD_IN_MEMORY)  # noqa: SIM115
         self._places: dict[Hashable, tuple[int, float]] = {}
 

@@ -2,12 +2,15 @@
 
 import json
 import signal
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from huggingface_hub import errors
 
 from feature_export import backbones, client
 from feature_export.cache import FeatureCache, Request
+from pltd_jax import InputError, restore
 
 STATED = {"image_mean": [0.5, 0.4, 0.3], "image_std": [0.2, 0.25, 0.5]}
 
@@ -92,3 +95,38 @@ def test_a_crashed_child_runs_again_without_the_gpu(tmp_path, monkeypatch, caplo
     export(tmp_path)
     crashed = "the feature export crashed, so it goes on without a GPU."
     assert caplog.messages == [crashed, "a remark"]
+
+
+def answer(status):
+    error = OSError()
+    error.response = SimpleNamespace(status_code=status)
+    return error
+
+
+@pytest.mark.parametrize(
+    ("failure", "cause"),
+    [
+        (ConnectionRefusedError(111, "Connection refused"), "no connection"),
+        (errors.OfflineModeIsEnabled(), "HF_HUB_OFFLINE"),
+        (answer(503), "status 503"),
+        (answer(401), "refuses the token"),
+        (OSError(28, "No space left on device"), "No space left"),
+    ],
+)
+def test_a_failed_download_names_its_true_cause(monkeypatch, failure, cause):
+    def download(*_, **__):
+        raise errors.LocalEntryNotFoundError("not on the disk") from failure
+
+    monkeypatch.setattr("huggingface_hub.snapshot_download", download)
+    with pytest.raises(backbones.BackboneError, match=cause) as refusal:
+        backbones.locate("dinov2-small")
+    assert ("auth login" in str(refusal.value)) == ("token" in cause)
+
+
+def test_a_cache_that_cannot_be_written_is_refused_before_any_work(tmp_path, monkeypatch):
+    monkeypatch.delattr(client, "_child")
+    (file := tmp_path / "file").touch()
+    with pytest.raises(backbones.BackboneError, match="cannot write the cache"):
+        export(file)
+    with pytest.raises(InputError, match="cannot write the cache"):
+        restore(np.ones((8, 8)), np.eye(8) == 0, method="kriging", cache_dir=file / "cache")
