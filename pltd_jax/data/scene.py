@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Shaped
 
-from pltd_jax.data.classes import Band, BandMask, holds_classes
+from pltd_jax.data.classes import Band, BandMask, kind_of
 from pltd_jax.data.colour import band_count, rgb_bands
 from pltd_jax.data.gaps import check_image, holds_data, holds_nodata
 from pltd_jax.data.metrics import shown_peak
@@ -131,13 +131,10 @@ class Scene:
             own = self._declared(self.active_bands[index])
             own = replace(own, ceilings=(*own.ceilings, self.highest))
             possible = Possible.of(tally if tally.total else everything, own, self.nodata)
-            if self.codes is not None:
-                possible = replace(possible, codes=self.codes)
-            elif own.labels or (not self.noisy and holds_classes(tally, parts(index))):
-                # Between two codes lies no third, so there the estimate can choose.
-                codes = tally.levels if len(tally.levels) == 2 else None
-                possible = replace(possible, codes=codes, are_classes=codes is None)
-            found.append(possible)
+            is_open = self.codes is None and not self.noisy
+            kind = "classes" if own.labels else is_open and kind_of(tally, parts(index))
+            codes = tally.levels if kind == "ordered codes" else self.codes
+            found.append(replace(possible, codes=codes, are_classes=kind == "classes"))
         return found
 
     @property

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 from jaxtyping import Shaped
 
-from pltd_jax.data.gaps import check_image
+from pltd_jax.data.gaps import check_image, holds_nodata
 from pltd_jax.data.possible import Declared
 from pltd_jax.data.shapes import Image
 from pltd_jax.errors import InputError, require, require_known
@@ -79,7 +79,7 @@ class LabelledImage:
             return plain_packing(self.array).masked(stored)
         packed = _packed(stored, packing)
         inside = (packed >= packing.low) & (packed <= packing.high)
-        return np.ma.masked_array(stored, ~inside | np.isin(packed, packing.unwritten))
+        return np.ma.masked_array(stored, ~inside | holds_nodata(packed, packing.unwritten))
 
     def mask(self, mask: Any) -> Image | None:
         """Shaped like the values."""
@@ -140,9 +140,18 @@ class LabelledImage:
         return np.ma.filled(values.astype(np.result_type(values.dtype, np.float32)), np.nan)
 
     def overflows(self) -> bool:
-        """Whether the packing that its encoding names is too narrow for its values."""
+        """Whether the packing that its encoding names cannot hold its values."""
         packing = decoded_packing(self.array)
-        return packing is not None and _overflows(self.array.values, packing)
+        if packing is None or packing.dtype.kind == "f":
+            return False
+        values, limits = self.array.values, np.iinfo(packing.dtype)
+        values = values[np.isfinite(values)]
+        packed = _packed(values, packing)
+        wrong = (packed < limits.min) | (packed > limits.max) | np.isin(packed, packing.markers)
+        if "source" in self.array.encoding:  # what one file held lies on its steps
+            slack = abs(packing.scale) / 10 + 2**-22 * (np.abs(values) + abs(packing.offset))
+            wrong |= np.abs(packed * packing.scale + packing.offset - values) > slack
+        return bool(wrong.any())
 
     def unpacked(self) -> "LabelledImage":
         """For a packing that is left over from other values, and would spoil these."""
@@ -182,10 +191,3 @@ class LabelledImage:
 def _packed(values: Image, packing: Packing) -> Image:
     packed = (values.astype(np.float64) - packing.offset) / packing.scale
     return packed.astype(packing.dtype) if packing.dtype.kind == "f" else np.rint(packed)
-
-
-def _overflows(values: Image, packing: Packing) -> bool:
-    if packing.dtype.kind == "f":
-        return False
-    packed, limits = _packed(values[np.isfinite(values)], packing), np.iinfo(packing.dtype)
-    return bool(((packed < limits.min) | (packed > limits.max)).any())

@@ -18,7 +18,9 @@ from pltd_jax.io.formats.raster import Raster, Selection
 
 CLASSIC = b"CDF"
 # netCDF4 rounds all that is written to a variable which has this attribute when it is opened.
-ROUNDING, SET_ASIDE = "least_significant_digit", "digits_set_aside"
+ROUNDING = {"least_significant_digit": "digits_set_aside"}
+# In a classic file, it writes nothing to one whose fill value has another type.
+FILL = {"_FillValue": "fill_aside"}
 
 
 def read(path: Path, selection: Selection) -> Raster:
@@ -88,7 +90,8 @@ def _exchange_as_hdf5(path: Path, names: list[str], data: Windowed, like: Raster
 
 
 def _exchange(path: Path, names: list[str], data: Windowed, like: Raster) -> None:
-    _rename_attribute(path, names, ROUNDING, SET_ASIDE)
+    aside = ROUNDING | (FILL if _is_classic(path) else {})
+    _rename_attributes(path, names, aside)
     with netCDF4.Dataset(path, "r+") as dataset:
         dataset.set_auto_maskandscale(False)
         targets = [dataset[name] for name in names]
@@ -96,14 +99,14 @@ def _exchange(path: Path, names: list[str], data: Windowed, like: Raster) -> Non
         chunks = [size[0] if isinstance(size, list) else 1 for size in sizes]
         for target, span, values in cf_writing.slabs(data, like, targets, chunks, path.parent):
             target[span] = values
-    _rename_attribute(path, names, SET_ASIDE, ROUNDING)
+    _rename_attributes(path, names, {new: old for old, new in aside.items()})
 
 
-def _rename_attribute(path: Path, variables: list[str], old: str, new: str) -> None:
+def _rename_attributes(path: Path, variables: list[str], names: dict[str, str]) -> None:
     with netCDF4.Dataset(path, "r+") as dataset:
         for name in variables:
-            if old in dataset[name].ncattrs():
-                dataset[name].renameAttribute(old, new)
+            for old in names.keys() & dataset[name].ncattrs():
+                dataset[name].renameAttribute(old, names[old])
 
 
 def _write_new(path: Path, data: Windowed, like: Raster) -> None:

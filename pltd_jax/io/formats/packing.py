@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,9 @@ LIMITS = ("valid_range", "valid_min", "valid_max")
 NETCDF_UNWRITTEN = 9.969209968386869e36  # what floats hold that were never written
 UNITLESS = ("1", "", "none", "n/a", "unitless", "dimensionless")
 LABELS = r"ids?|identifiers?|(class|code|label|flag)(e?s)?|categor(y|ies|ical)"  # as units
-UNSEEN = r"missing|fill|no_?(data|decision)|cloud(?!_?free)|night|saturated"  # in a flag's meaning
+KEYS = ("Key", "key", "mask_meanings", "flag_meanings")  # texts such as "237=lake, 250=cloud"
+# The meanings of flags that stand for a value which was not seen.
+UNSEEN = r"(?i)missing|fill|no.?(data|decision)|cloud(?!.?free)|night|saturated|unusable|trim"
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Packing:
     high: float = math.inf
     scale: float = 1.0
     offset: float = 0.0
-    unwritten: tuple[float, ...] = ()  # gaps as well, though the file does not name them
+    unwritten: tuple[float, ...] = (NETCDF_UNWRITTEN,)  # gaps too, though the file names none
     declared: Declared = field(default_factory=Declared)
 
     @classmethod
@@ -77,13 +80,11 @@ class Packing:
         low, high = UNLIMITED if is_stale else said
         markers = tuple(dict.fromkeys(each.item() for name in MARKERS for each in numbers(name)))
         has_default = in_netcdf and "_FillValue" not in attributes and dtype.kind == stored.kind
-        unwritten = tuple(each for each in _unwritten(dtype) if has_default and each not in said)
-        meanings = str(attributes.get("flag_meanings", "")).lower().split()
+        unwritten = tuple(each for each in _unwritten(dtype, has_default) if each not in said)
         flags = tuple(
-            flag.item()
-            for at, flag in enumerate(numbers("flag_values"))
-            if flag not in markers
-            and (low <= flag <= high or not re.search(UNSEEN, "".join(meanings[at : at + 1])))
+            flag
+            for flag, meaning in _flags(attributes, numbers("flag_values"), low, high).items()
+            if flag not in markers and (low <= flag <= high or not re.search(UNSEEN, meaning))
         )
         units = str(attributes.get("units", "")).strip().lower()
         full = 100 if units in ("%", "percent") else 1
@@ -105,7 +106,7 @@ class Packing:
 
     def valid(self, values: Values) -> Bool[np.ndarray, "*shape"]:
         inside = (values >= self.low) & (values <= self.high)
-        return holds_data(values, (*self.markers, *self.unwritten, NETCDF_UNWRITTEN)) & inside
+        return holds_data(values, (*self.markers, *self.unwritten)) & inside
 
     def masked(self, stored: Values) -> Values:
         """The values as they are meant, with the gaps masked."""
@@ -125,9 +126,22 @@ class Packing:
         return np.ma.masked_array(stored, mask)
 
 
-def _unwritten(dtype: np.dtype[Any]) -> tuple[int, ...]:
-    """NetCDF's default fill value for integers. Bytes have none, as all their values are needed."""
-    if dtype.kind not in "iu" or dtype.itemsize == 1:
+def _flags(
+    attributes: Mapping[Any, Any], values: list[Any], low: float, high: float
+) -> dict[float, str]:
+    """With their meanings. MODIS and VIIRS list theirs in a text, beside the valid values."""
+    key = ", ".join(str(attributes.get(name, "")) for name in KEYS)
+    listed = {int(code): text for code, text in re.findall(r"(?<![\d.-])(\d+) ?=([^,;]+)", key)}
+    meanings = chain(str(attributes.get("flag_meanings", "")).split(), repeat(""))
+    beyond = {code: text for code, text in listed.items() if not low <= code <= high}
+    return dict(zip((value.item() for value in values), meanings, strict=False)) | beyond
+
+
+def _unwritten(dtype: np.dtype[Any], has_default: bool) -> tuple[float, ...]:
+    """NetCDF's default fill value. That of floats is never data, and bytes have none."""
+    if dtype.kind == "f":
+        return (NETCDF_UNWRITTEN,)
+    if not has_default or dtype.itemsize == 1:
         return ()
     is_long, limits = dtype.itemsize == 8, np.iinfo(dtype)
     return (limits.max - is_long if dtype.kind == "u" else limits.min + 1 + is_long,)

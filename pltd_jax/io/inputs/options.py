@@ -25,7 +25,7 @@ class Reading:
 
     # How the input is read
     series: bool = False
-    variable: str | None = None
+    variable: str | Sequence[str] | None = None
     band_axis: int | None = None
     time_axis: int | None = None
     times: Any = None

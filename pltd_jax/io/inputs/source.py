@@ -24,15 +24,16 @@ class Source:
     def __init__(self, paths: Sequence[Path], options: Reading) -> None:
         self.paths, self._is_series, self._order = paths, options.series, None
         self.warnings: list[str] = []
+        variable = ",".join(listed(options.variable)) or None
         if options.time_axis is None:
             # Flags that count bands take dated files of one band for the bands of one image.
             as_series = not (listed(options.keep_bands) or listed(options.guide_bands))
-            self._selection = Selection(options.variable, options.band_axis, as_series=as_series)
+            self._selection = Selection(variable, options.band_axis, as_series=as_series)
             self.raster = self._read(self._selection)
             return
         cause = "--time_axis is for one NPY, NPZ or MAT file; other formats name their own axes."
         require(_is_bare(paths[0]) and not options.series, cause)
-        self._selection = Selection(options.variable, AS_STORED, as_series=True)
+        self._selection = Selection(variable, AS_STORED, as_series=True)
         stored = self._read(self._selection)
         self._order = AxisOrder.of(stored.data.shape, options.band_axis, options.time_axis)
         self.raster = replace(self._arranged(paths[0], stored), axes=self._order.axes)
