@@ -8,8 +8,9 @@ from pathlib import Path
 from absl import flags
 
 from pltd_jax.cli import shared_flags
+from pltd_jax.cli.parsing import say
 from pltd_jax.data.gaps import holds_data
-from pltd_jax.data.metrics import score
+from pltd_jax.data.metrics import default_peak, score, shown_peak
 from pltd_jax.data.shapes import whole
 from pltd_jax.errors import InputError
 from pltd_jax.io import formats
@@ -26,4 +27,7 @@ def run(values: flags.FlagValues, paths: list[Path]) -> int:
         clean, restored = (x[:, :, 0] if x.shape[2:-1] == (1,) else x for x in (clean, restored))
     valid = holds_data(clean, () if reference.nodata is None else (reference.nodata,))
     print(score(clean, restored, peak=values.peak, where=valid))
+    usual, own = default_peak(clean[valid]), shown_peak(clean[valid])
+    if values.peak is None and usual > 2 * own:
+        say(f"that is for a peak of {usual:g}, which flatters values up to {own:g}; give --peak.")
     return 0

@@ -70,6 +70,14 @@ def test_preview_and_score(pltd, photo, observed):
     assert pltd("score", "clean.npy", "result.npy").stdout.startswith("PSNR 20.00 dB, SSIM 0.0099")
 
 
+def test_a_score_names_a_peak_that_the_data_is_far_from(pltd):
+    np.save("clean.npy", np.full((12, 12), 10_000, "u2"))
+    np.save("result.npy", np.full((12, 12), 9000, "u2"))
+    command = "score", "clean.npy", "result.npy"
+    assert "peak of 65535, which flatters values up to 10000" in pltd(*command).stderr
+    assert not pltd(*command, "--peak=10000").stderr
+
+
 def test_inputs_that_differ_only_in_suffix_get_a_preview_each(pltd, photo, observed, tmp_path):
     np.save("in.npy", photo)
     pltd("restore", "in.png", "in.npy", "--missing=missing.png", "--output=out", "--preview", FILL)
