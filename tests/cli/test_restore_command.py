@@ -70,7 +70,8 @@ def test_preview_and_score(pltd, photo, observed):
     assert pltd("score", "clean.npy", "result.npy").stdout.startswith("PSNR 20.00 dB, SSIM 0.0099")
 
 
-def test_a_score_names_a_peak_that_the_data_is_far_from(pltd):
+def test_a_score_names_a_peak_that_the_data_is_far_from(pltd, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     np.save("clean.npy", np.full((12, 12), 10_000, "u2"))
     np.save("result.npy", np.full((12, 12), 9000, "u2"))
     command = "score", "clean.npy", "result.npy"
