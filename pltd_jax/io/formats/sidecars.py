@@ -19,6 +19,7 @@ AFTER_STEM = {
     "_rpc.txt": rb"LINE_OFF\s*:",
     ".sta": rb"\A(?:BENJ|JNEB|AMLJ|JLMA)",
 }
+MADE_BY_A_GIS = rb"\A(?:\W*<PAMDataset|II[*+]\0|MM\0[*+]|EHFA_HEADER_TAG)"
 WITH_SIDECARS = ("png", "jpeg", "tiff", "envi", "netcdf", None)
 WITH_PRJ = ("png", "jpeg", "envi", None)  # the others hold their own CRS
 SNIFFED_BYTES = 2**12
@@ -58,8 +59,11 @@ def unshared_sidecars(path: Path) -> list[Path]:
 
 def stale_beside(path: Path) -> list[Path]:
     """Those that are known to describe an older file of this name, and nothing else."""
-    named = f"{path.name}." if path.suffix else "/"
-    return [f for f in unshared_sidecars(path) if path.is_file() or f.name.startswith(named)]
+    found = unshared_sidecars(path)
+    if path.is_file():
+        return found
+    # What is left of a deleted one is known only by its whole name and its content.
+    return [f for f in found if f.name.startswith(f"{path.name}.") and _shows(f, MADE_BY_A_GIS)]
 
 
 def _shows(file: Path, sign: bytes) -> bool:

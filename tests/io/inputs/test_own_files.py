@@ -128,6 +128,15 @@ def test_a_world_file_of_no_older_output_is_neither_deleted_nor_adopted(fill, so
     assert Path("b.tfw").exists()
 
 
+def test_a_deleted_outputs_sidecar_goes_only_if_it_is_one(fill, source):
+    (sidecar := Path("b.tif.aux.xml")).write_text("my notes")
+    with pytest.raises(InputError, match=r"b\.tif\.aux\.xml"):
+        fill(source, "b.tif")
+    sidecar.write_text("<PAMDataset/>")
+    fill(source, "b.tif")
+    assert not sidecar.exists()
+
+
 @pytest.mark.parametrize("output", ["b.tif", "b.hdr", "b.nc", "b.zarr", "b"])
 def test_layers_go_with_their_output(fill, plane, hole, output):
     source = save("a", np.where(hole, np.nan, plane))

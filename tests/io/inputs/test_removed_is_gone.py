@@ -59,6 +59,14 @@ def test_exif_loses_its_pictures_and_keeps_the_rest(fill, marked, thumbnail, exi
     assert lens == ("Lens" if exif is exif_in_note else None)
 
 
+def test_a_tiff_loses_its_makers_note(fill, marked, thumbnail):
+    (exif := Image.Exif()).load(exif_in_note(thumbnail))
+    Image.fromarray(marked).save("a.tif", exif=exif)
+    assert thumbnail in Path("a.tif").read_bytes()
+    assert_gone(thumbnail, fill("a.tif", "b.tif", missing="mask.npy", filled=True))
+    assert b"0xff 0xd8" not in Path("b.tif").read_bytes()  # as GDAL's tags spell it
+
+
 @pytest.mark.parametrize(
     "place",
     [
