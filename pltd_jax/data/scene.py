@@ -54,6 +54,7 @@ class Scene:
     highest: float = math.inf  # that a fill may be, in samples of an odd depth
     codes: Shaped[np.ndarray, " codes"] | None = None  # sorted; if given, a fill is one of them
     declared: tuple[Declared, ...] = ()  # for each band of the data, or one for all
+    first_column: int = 0  # which of its file's it begins with, on a world grid
 
     def __post_init__(self) -> None:
         check_image(self.data)
@@ -183,7 +184,8 @@ class Scene:
     def outlier_warning(self, values: Mapping[tuple[int, ...], object], more: bool) -> str:
         """`values` are by their places among the active bands."""
         place, value = min(values.items())
-        indices = [*place[:2], *(self.active_bands[band] + 1 for band in place[2:3])]
+        column = (place[1] + self.first_column) % self.shape[1]
+        indices = [place[0], column, *(self.active_bands[band] + 1 for band in place[2:3])]
         indices += [frame + 1 for frame in place[3:]]
         names = zip(("row", "column", "band", "frame"), indices, strict=False)
         where = ", ".join(f"{name} {index}" for name, index in names)

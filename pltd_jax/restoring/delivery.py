@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from pltd_jax.data.scene import Scene
 from pltd_jax.data.shapes import Windowed
 from pltd_jax.data.uncertainty import ErrorEstimate
 from pltd_jax.io import formats
@@ -14,7 +15,7 @@ from pltd_jax.io.claims import hidden_beside
 from pltd_jax.io.destination import LAYERS, Destination
 from pltd_jax.io.formats import error_map
 from pltd_jax.io.formats.raster import Raster
-from pltd_jax.io.inputs import alpha
+from pltd_jax.io.inputs import alpha, seam
 from pltd_jax.io.inputs.opening import open_scene
 from pltd_jax.io.outputs import before_and_after, filled_layer
 from pltd_jax.io.preview import encode_png
@@ -69,11 +70,12 @@ class Delivery:
         repair, gaps = self.repair, self.repair.scene.census.gaps
         if repair.failure:
             return Written("diverged", gaps, self.remarks)
-        restored = alpha.as_stored(repair.mosaic(), repair.scene, self._raster)
+        scene, mosaic = self._scene(), self._uncut(repair.mosaic())
+        restored = alpha.as_stored(mosaic, scene, self._raster)
         outputs = [(path, layer.data, layer) for path, layer in self._layers()]
         self._place.write(
             [*outputs, (self.output, restored, self._raster)],
-            lambda: encode_png(before_and_after(repair.scene, repair.mosaic())),
+            lambda: encode_png(before_and_after(scene, mosaic)),
         )
         preview, errors, filled = map(self._place.layers.get, LAYERS)
         paths = self.output, filled, errors, preview
@@ -81,11 +83,18 @@ class Delivery:
         repair.store.discard()
         return written
 
+    def _scene(self) -> Scene:
+        return seam.from_column(self.repair.scene, -self.repair.scene.first_column)
+
+    def _uncut(self, image: Windowed) -> Windowed:
+        return seam.rolled(image, -self.repair.scene.first_column)
+
     def _layers(self) -> Iterator[tuple[Path, Raster]]:
         if path := self._place.layers.get("uncertainty"):
-            yield path, error_map.raster_for(path, self.repair.error_mosaic(), self._raster)
+            errors = self._uncut(self.repair.error_mosaic())
+            yield path, error_map.raster_for(path, errors, self._raster)
         if path := self._place.layers.get("filled"):
-            marks = filled_layer(self.repair.scene)
+            marks = filled_layer(self._scene())
             yield path, error_map.raster_for(path, marks, self._raster, in_units=False)
 
 

@@ -14,7 +14,6 @@ from pltd_jax.io.formats.checks import check_size, reading
 from pltd_jax.io.formats.conversion import converted
 from pltd_jax.io.formats.drawn_masks import mask_values
 from pltd_jax.io.formats.failures import diagnosed
-from pltd_jax.io.formats.grid import MapGrid as MapGrid
 from pltd_jax.io.formats.grid import grid_of as grid_of
 from pltd_jax.io.formats.nodata import kept_off
 from pltd_jax.io.formats.raster import Raster, Selection

@@ -20,6 +20,7 @@ from pltd_jax.io.formats.cf_variables import (
     variables_in,
 )
 from pltd_jax.io.formats.checks import MOST_BYTES_BY_WINDOWS, check_size, reading
+from pltd_jax.io.formats.grid import Grid
 from pltd_jax.io.formats.named_axes import (
     Coordinates,
     NamedAxes,
@@ -46,6 +47,7 @@ class Labels(NamedTuple):
     dims: Mapping[str, tuple[Any, ...]]  # of each variable; several are one band each
     coordinates: Coordinates
     grid_mapping: str | None
+    grid: Grid | None = None
 
 
 def read(path: Path, selection: Selection, open_groups: Callable[[Path], Groups]) -> Raster:
@@ -76,12 +78,13 @@ def read(path: Path, selection: Selection, open_groups: Callable[[Path], Groups]
             else parts[0]
         )
 
-    transform = cf_grid.transform_of(axes, coordinates)
-    crs = cf_grid.crs_of(axes, coordinates, {**groups["/"].attrs, **first.attrs})
+    grid = cf_grid.grid_in(axes, first.sizes, coordinates, {**groups["/"].attrs, **first.attrs})
+    is_swath = grid and grid.centres and grid.centres[0].ndim == 2  # no other format holds one
+    crs, transform = grid[:2] if grid and not is_swath else (None, None)
     dims = {name: variable.dims for name, variable in variables.items()}
     attributes = {name: variable.attrs for name, variable in variables.items()}
     metadata = {
-        "coordinates": Labels(axes, dims, coordinates, first.attrs.get("grid_mapping")),
+        "coordinates": Labels(axes, dims, coordinates, first.attrs.get("grid_mapping"), grid),
         "CRS": crs,
         "transform": transform,
         **_of_bands(attributes, packings, bands),

@@ -13,7 +13,7 @@ from pltd_jax.data.shapes import Image, Windowed
 from pltd_jax.io.formats import cf_grid
 from pltd_jax.io.formats.arrays import Stored
 from pltd_jax.io.formats.cf_reading import Labels
-from pltd_jax.io.formats.grid import MapGrid, grid_of
+from pltd_jax.io.formats.grid import Grid, even_grid_of
 from pltd_jax.io.formats.named_axes import NamedAxes
 from pltd_jax.io.formats.packing import MARKERS
 from pltd_jax.io.formats.raster import Raster
@@ -128,8 +128,8 @@ def _new_labels(like: Raster) -> Labels:
     return Labels(axes, {"image": dims}, coordinates, mapping)
 
 
-def _upright_grid(like: Raster) -> MapGrid | None:
-    grid = grid_of(like)
+def _upright_grid(like: Raster) -> Grid | None:
+    grid = even_grid_of(like)
     return grid if grid and not (grid.transform.b or grid.transform.d) else None
 
 

@@ -12,7 +12,7 @@ from pltd_jax.data.gaps import check_image, holds_nodata
 from pltd_jax.data.possible import Declared
 from pltd_jax.data.shapes import Image
 from pltd_jax.errors import InputError, require, require_known
-from pltd_jax.io.formats.matching import check_same_crs, matched
+from pltd_jax.io.formats.matching import matched
 from pltd_jax.io.formats.named_axes import NamedAxes, UnclearAxes, find_axes, role_of, times_along
 from pltd_jax.io.formats.packing import Packing
 from pltd_jax.io.formats.unpacked import (
@@ -95,8 +95,7 @@ class LabelledImage:
             mask = mask.squeeze([d for d in mask.dims if d not in dims and mask.sizes[d] == 1])
             if extra := [dim for dim in mask.dims if dim not in dims]:
                 raise InputError(f"the mask has the axis {extra[0]!r}, and the data has {dims}.")
-            check_same_crs("mask", mask, array, self.axes)
-            variable = matched("mask", mask, array, mask.dims).variable
+            variable = matched("mask", mask, array, self.axes, mask.dims).variable
         else:
             shape = np.shape(mask)
             plane = tuple(dim for dim in dims if dim in self.axes[:2])
@@ -125,8 +124,7 @@ class LabelledImage:
                 {*self.axes[:2]} <= {*reference.dims},
                 f"the reference has the axes {reference.dims}; it needs {self.axes[:2]}.",
             )
-            check_same_crs("reference", reference, self.array, self.axes)
-            reference = matched("reference", reference, self.array, self.axes[:2])
+            reference = matched("reference", reference, self.array, self.axes, self.axes[:2])
         known = {role: dim for role, dim in self.axes._asdict().items() if dim in reference.dims}
         try:
             other = LabelledImage.of(reference, known)

@@ -9,7 +9,7 @@ from typing import Any
 
 from pltd_jax.io.formats.checks import silenced
 from pltd_jax.io.formats.envi_header import Header, encoded, parsed
-from pltd_jax.io.formats.grid import MapGrid, grid_of
+from pltd_jax.io.formats.grid import Grid, even_grid_of
 from pltd_jax.io.formats.raster import Raster, present
 
 KEYS = ("map info", "coordinate system string", "projection info", "geo points")
@@ -41,15 +41,15 @@ def read(header: Header) -> dict[str, Any]:
 
 def fields_for(like: Raster) -> dict[str, list[Any]]:
     """Those of a new header. None if ENVI cannot place the pixels where they lie."""
-    if not (grid := grid_of(like)):
+    if not (grid := even_grid_of(like)):
         return _geo_points(like.metadata)
     import rasterio
 
     with _pixel() as path:
-        rasterio.open(path, "w", "ENVI", 1, 1, 1, *grid, "int16").close()
+        rasterio.open(path, "w", "ENVI", 1, 1, 1, *grid[:2], "int16").close()
         header = parsed(path.with_suffix(".hdr").read_bytes())
     back = read(header).get("transform")
-    if not (back and grid.matches(MapGrid(grid.crs, back), like.data.shape)):
+    if not (back and grid.matches(Grid(grid.crs, back), like.data.shape)):
         return {}
     return {key: [header[key]] for key in KEYS if key in header}
 

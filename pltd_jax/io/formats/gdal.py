@@ -17,7 +17,7 @@ from pltd_jax.errors import InputError
 from pltd_jax.io.formats import geotiff, geotiff_writing, tiff
 from pltd_jax.io.formats.checks import NUMBERS, check_holds, silenced
 from pltd_jax.io.formats.gdal_files import Unrecognised, open_local
-from pltd_jax.io.formats.grid import grid_of
+from pltd_jax.io.formats.grid import even_grid_of
 from pltd_jax.io.formats.raster import Driver, Raster, Selection
 from pltd_jax.io.formats.suffixes import named_format
 
@@ -124,7 +124,7 @@ def _write_and_verify(path: Path, data: Windowed, like: Raster) -> Raster:
 def _same(wanted: Raster, back: Raster) -> bool:
     if (back.data.shape, back.data.dtype) != (wanted.data.shape, wanted.data.dtype):
         return False
-    grid, found = grid_of(wanted), grid_of(back)
+    grid, found = even_grid_of(wanted), even_grid_of(back)
     if (
         grid
         and found

@@ -5,68 +5,52 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from jaxtyping import Int
 
-from pltd_jax.errors import InputError
-from pltd_jax.io.formats.cf_grid import crs_of
-from pltd_jax.io.formats.cf_reading import Labels
-from pltd_jax.io.formats.grid import SAME_PLACE
+from pltd_jax.errors import InputError, require
+from pltd_jax.io.formats.aligning import Alignment
+from pltd_jax.io.formats.cf_grid import grid_in
 from pltd_jax.io.formats.named_axes import NamedAxes
 
 
 def matched(
-    name: str, other: xr.DataArray, data: xr.DataArray, dims: Iterable[Any]
+    name: str, other: xr.DataArray, data: xr.DataArray, axes: NamedAxes, dims: Iterable[Any]
 ) -> xr.DataArray:
     """It may run the other way, or cover more. Without coordinates, positions count."""
-    for dim in dims:
-        if dim in other.indexes and dim in data.indexes:
-            positions = _positions(other.indexes[dim], data.indexes[dim])
-            if (positions < 0).any():
-                raise InputError(
-                    f"the {name} has nothing at {dim}={data.indexes[dim][positions.argmin()]}, so "
-                    "it is on another grid; bring it onto the data's, as with interp_like."
-                )
-            other = other.isel({dim: positions})
-        elif other.sizes[dim] != data.sizes[dim]:
+
+    def check(dim: Any, lacking: Any) -> None:
+        if lacking.any():
             raise InputError(
-                f"the {name} has {other.sizes[dim]} entries along {dim!r}, "
-                f"and the data has {data.sizes[dim]}."
+                f"the {name} has nothing at {dim}={data[dim].values[lacking.argmax()]}, so it is "
+                "on another grid; bring it onto the data's, as with interp_like."
             )
-    return other
 
-
-def positions_along(axis: int, own: Labels, wanted: Labels, length: int) -> Int[np.ndarray, " n"]:
-    """For two files: which of the one's rows or columns lies at each of the other's."""
-    lines = [labels.coordinates.get(labels.axes[axis]) for labels in (own, wanted)]
-    if lines[0] is None or lines[1] is None:
-        return np.arange(length)
-    positions = _positions(lines[0].to_index(), lines[1].to_index())
-    if (positions < 0).any():
-        place = f"{wanted.axes[axis]}={lines[1].values[positions.argmin()]}"
-        raise InputError(f"it has nothing at {place}; bring it onto the input's coordinates.")
-    return positions
-
-
-def check_same_crs(name: str, other: xr.DataArray, data: xr.DataArray, axes: NamedAxes) -> None:
+    plane = axes[:2]
+    indices: dict[Any, Any] = {}
     own, wanted = (
-        crs_of(axes, array.coords.variables, {**array.encoding, **array.attrs})
-        for array in (other, data)
+        {*plane} <= {*each.dims}
+        and grid_in(axes, each.sizes, each.coords.variables, {**each.encoding, **each.attrs})
+        for each in (other, data)
     )
-    if own and wanted and own.is_projected and own != wanted:
-        raise InputError(f"the {name} is in {own}, and the data in {wanted}; reproject it.")
-
-
-def _positions(own: Any, wanted: Any) -> Int[np.ndarray, " n"]:
-    """Where in one pandas index the labels of another are; -1 for those that it lacks."""
-    if own.equals(wanted):
-        return np.arange(len(own))
-    first = np.flatnonzero(~own.duplicated())
-    if own.dtype.kind == "f" and wanted.dtype.kind in "iuf" and len(first) > 1:
-        first = first[own[first].argsort()]
-        tolerance = SAME_PLACE * np.diff(own[first]).min()
-        found = (
-            own[first].astype(float).get_indexer(wanted.astype(float), "nearest", None, tolerance)
-        )
-    else:
-        found = own[first].get_indexer(wanted)
-    return np.where(found < 0, -1, first[found])
+    shape, size = (tuple(each.sizes.get(dim, 0) for dim in plane) for each in (other, data))
+    if alignment := own and wanted and Alignment.of(own, shape, wanted, size):
+        places = alignment.places((slice(0, size[0]), slice(0, size[1])))
+        for axis, (dim, at) in enumerate(zip(plane, places, strict=True)):
+            check(dim, ((at % 1 > 0) | (at < 0) | (at >= shape[axis])).any(axis=1 - axis))
+        rows, columns = alignment.nearest(places)[0]
+        if rows.shape[1] == columns.shape[0] == 1:
+            indices = {axes.y: rows[:, 0], axes.x: columns[0]}
+        else:
+            pairs = zip(plane, np.broadcast_arrays(rows, columns), strict=True)
+            indices = {dim: xr.Variable(plane, at) for dim, at in pairs}
+    for dim in (dim for dim in dims if not (alignment and dim in plane)):
+        if dim in other.indexes and dim in data.indexes and not (own and wanted and dim in plane):
+            labels = [each.indexes[dim] for each in (other, data)]
+            labels = [each.astype("f4") if each.dtype.kind == "f" else each for each in labels]
+            if not labels[0].equals(labels[1]):
+                first = np.flatnonzero(~labels[0].duplicated())
+                check(dim, (found := labels[0][first].get_indexer(labels[1])) < 0)
+                indices[dim] = first[found]
+        else:
+            cause = f"the {name} has {other.sizes[dim]} entries along {dim!r}, and the data has"
+            require(other.sizes[dim] == data.sizes[dim], f"{cause} {data.sizes[dim]}.")
+    return other.drop_vars([dim for dim in plane if dim in other.coords]).isel(indices)

@@ -5,10 +5,16 @@ from jaxtyping import Bool
 
 from pltd_jax.data.gaps import holds_data
 from pltd_jax.data.shapes import Windowed, strips
+from pltd_jax.errors import require
 
 Plane = Bool[np.ndarray, "height width"]
 
 RAGGED_EDGE = 4  # pixels by which a scene's edge may fall short of its convex hull
+WIDEST_STRIPE = 16  # Landsat 7's have 14
+DOUBT = (
+    "a wide empty area at its edge may be a gap or lie outside the scene. Give --collar=concave "
+    "to leave it empty, --collar=fill to fill all, or --collar=keep to fill the data's convex hull."
+)
 
 
 def pixels_with_data(data: Windowed, nodata: tuple[float, ...], bands: list[int]) -> Plane:
@@ -19,28 +25,48 @@ def pixels_with_data(data: Windowed, nodata: tuple[float, ...], bands: list[int]
     return np.concatenate([of_strip(strip) for strip in strips(data.shape)])
 
 
-def beyond_footprint(has_data: Plane) -> Plane:
-    """The empty pixels outside the data's convex hull. Stripes that run out of it stay inside."""
+def collar_of(has_data: Plane, shape: str, goes_round: bool) -> Plane:
+    """The empty pixels beyond the data's convex hull, or all that are joined to the edge."""
     from scipy import ndimage
 
-    beyond = ~_hull(has_data)
+    if shape == "concave":
+        edge = np.pad(np.zeros_like(has_data[1:-1, 1:-1]), 1, constant_values=True)
+        return ndimage.binary_propagation(edge & ~has_data, mask=~has_data)
+    beyond = ~_hull(has_data | has_data.any(axis=1, keepdims=True) & goes_round)
     # Hollows of a ragged edge are outside too: those that touch it and never lead further in.
-    hollows, count = ndimage.label(~beyond & ~has_data)
-    shallow = np.zeros(count + 1, bool)
-    shallow[hollows[ndimage.binary_dilation(beyond)]] = True
-    shallow[hollows[~ndimage.maximum_filter(beyond, 2 * RAGGED_EDGE + 1)]] = False
-    shallow[0] = False
-    return beyond | shallow[hollows]
+    deep = ~ndimage.maximum_filter(beyond, 2 * RAGGED_EDGE + 1)
+    return beyond | _hollows(beyond, has_data, deep, False)
 
 
-def looks_like_collar(beyond: Plane, has_data: Plane) -> bool:
-    """Tells a collar from dead edge lines, and from the rim that sparse samples leave by chance."""
+def guessed_collar(has_data: Plane, named: Plane, goes_round: bool, cloudless: bool) -> Plane:
+    """No `named` gap is part of it. It is `cloudless` if no cloud can have emptied a pixel."""
+    from scipy import ndimage
+
+    beyond = collar_of(has_data, "keep", goes_round) & ~named
     samples_expected_there = beyond.sum() * has_data.sum() / max(1, (~beyond).sum())
     sides = [beyond[0], beyond[-1], beyond[:, 0], beyond[:, -1]]
-    surrounds = np.concatenate(sides).mean() > 0.75
-    whole_lines = beyond.all(axis=0, keepdims=True) | beyond.all(axis=1, keepdims=True)
-    slants = (beyond & ~whole_lines).mean() > 0.02
-    return bool(samples_expected_there > 100 and (surrounds or slants or beyond.mean() > 0.1))
+    lines = beyond.all(axis=0, keepdims=True) | beyond.all(axis=1, keepdims=True)
+    slants, surrounds = (beyond & ~lines).mean() > 0.02, np.concatenate(sides).mean() > 0.75
+    is_padded = sum(side.all() for side in sides) > 1 and beyond.mean() > 0.1
+    # Sparse samples leave a rim by chance, and lines along one edge are dead lines.
+    if samples_expected_there <= 100 or not (slants or surrounds or is_padded):
+        require(samples_expected_there <= 100 or beyond.mean() <= 0.5, DOUBT)
+        return np.zeros_like(beyond)
+    width = min(WIDEST_STRIPE, max(RAGGED_EDGE, min(beyond.shape) // 8)) | 1
+    wide = ndimage.maximum_filter(ndimage.minimum_filter(~has_data & ~named, width), width)
+    bays = _hollows(beyond, has_data | named, wide & ~ndimage.maximum_filter(beyond, width), True)
+    require(cloudless or not bays.any(), DOUBT)
+    return beyond | bays
+
+
+def _hollows(beyond: Plane, has_data: Plane, marks: Plane, marked: bool) -> Plane:
+    """The empty areas that open into the collar, and either have one of the marks or none."""
+    from scipy import ndimage
+
+    hollows, count = ndimage.label(~beyond & ~has_data)
+    opens, has_mark = np.zeros((2, count + 1), bool)
+    opens[hollows[ndimage.binary_dilation(beyond)]] = has_mark[hollows[marks]] = True
+    return (opens & (has_mark == marked))[hollows] & (hollows > 0)
 
 
 def _hull(has_data: Plane) -> Plane:

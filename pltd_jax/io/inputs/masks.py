@@ -10,12 +10,15 @@ from pltd_jax.io.inputs.placing import UNCOVERED, on_dates, placed
 
 
 def mask_over(
-    image: Raster, days: tuple[float, ...] | None, own: Raster, values: Image
+    image: Raster, days: tuple[float, ...] | None, own: Raster, values: Image, in_space: bool
 ) -> ImageMask:
-    """True where the values, which are those of `own`, are nonzero. `days` are the image's."""
+    """True where the values, which are those of `own`, are nonzero. `days` are the image's.
+
+    Pixels that look past the earth are `in_space`.
+    """
     states, shape = marked_in(values).view(np.uint8), image.data.shape
     require(states.ndim >= 2, f"the mask has shape {states.shape}; it must be {shape[:2]}.")
-    states = placed(on_dates(_with_pages_of(image, states, own), own, days), own, image)
+    states = placed(on_dates(_with_pages_of(image, states, own), own, days), own, image, in_space)
     share = np.mean(states != UNCOVERED)
     require(
         share == 1, f"by its coordinates it covers only {np.floor(share * 100):.0f}% of the input."

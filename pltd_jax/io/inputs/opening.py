@@ -11,19 +11,20 @@ from pltd_jax.data.colour import band_count
 from pltd_jax.data.gaps import compact, spread
 from pltd_jax.data.quality import Flagged, grown, listed
 from pltd_jax.data.scene import Scene
-from pltd_jax.data.shapes import ImageMask, strips, whole
+from pltd_jax.data.shapes import ImageMask, strips
 from pltd_jax.data.times import days_for
 from pltd_jax.errors import InputError, about, require
 from pltd_jax.io.formats.dated_names import readings_of
+from pltd_jax.io.formats.grid import grid_of
 from pltd_jax.io.formats.raster import Raster
 from pltd_jax.io.inputs.alpha import seen_through_alpha
 from pltd_jax.io.inputs.codes import within_codes
-from pltd_jax.io.inputs.collar import Plane, beyond_footprint, looks_like_collar, pixels_with_data
+from pltd_jax.io.inputs.collar import Plane, collar_of, guessed_collar, pixels_with_data
 from pltd_jax.io.inputs.masks import mask_over
 from pltd_jax.io.inputs.options import Reading, path_of
-from pltd_jax.io.inputs.placing import by_coordinates, has_other_voxels
+from pltd_jax.io.inputs.placing import resampled
 from pltd_jax.io.inputs.qa import bands_of_flags, flagged_for, flagged_in, own_band
-from pltd_jax.io.inputs.regrid import on_grid
+from pltd_jax.io.inputs.seam import cut_clear_of_gaps
 from pltd_jax.io.inputs.source import Source
 
 
@@ -43,15 +44,18 @@ def open_scene(paths: Sequence[Path], options: Reading) -> Opened:
     # A QA or a mask is dated as its image is, whatever --times says.
     own_days = days if raster.times is None else days_for(shape, raster.times)
     flagged = flagged_for(source, options, own_days)
+    marked = _marked(source, options, own_days)
+    goes_round = bool((grid := grid_of(raster)) and grid.goes_round(shape[1]))
     scene = replace(
         _plain_scene(raster, options, *listed(options.keep_bands), *listed(own_qa_band)),
-        observed=_observed(source, options, flagged, own_days),
+        observed=_observed(shape, marked, flagged, options.grow),
         outside=_outside(source, options, own_days),
         times=days,
     )
     cause = f"with times, the third axis of {shape} is time, so it has no band to keep."
     require(not (days and len(shape) == 3 and scene.kept_bands), cause)
-    scene, remarks = _without(scene, _collar(scene, raster, options, flagged)), []
+    collar = _collar(scene, raster, options, marked, flagged, goes_round)
+    scene, remarks = _without(scene, collar), []
     if raster.alpha_band not in listed(options.keep_bands):
         scene = seen_through_alpha(scene, raster)
     if bad := _bad_bands(raster):
@@ -72,6 +76,7 @@ def open_scene(paths: Sequence[Path], options: Reading) -> Opened:
         references.append(reference)
         remarks.append(f"reference {path}: {remark}.")
     scene = within_codes(replace(scene, references=tuple(references)), raster)
+    scene = cut_clear_of_gaps(scene) if goes_round else scene
     return Opened(scene, raster, [*remarks, *raster.remarks], source.warnings)
 
 
@@ -101,17 +106,22 @@ def _days(raster: Raster, options: Reading) -> tuple[float, ...] | None:
     return None if times is None else days_for(shape, times)
 
 
+def _marked(source: Source, options: Reading, days: tuple[float, ...] | None) -> ImageMask | None:
+    """The gaps of --missing or --observed."""
+    if not (file := options.missing or options.observed):
+        return None
+    own, values = source.mask(path_of(file))
+    with about(f"mask {file}"):
+        marked = compact(mask_over(source.raster, days, own, values, not options.missing))
+    return marked if options.missing else ~marked
+
+
 def _observed(
-    source: Source, options: Reading, flagged: Flagged | None, days: tuple[float, ...] | None
+    shape: tuple[int, ...], marked: ImageMask | None, flagged: Flagged | None, grow: int
 ) -> ImageMask | None:
-    shape, masks = source.raster.data.shape, []
-    if file := options.missing or options.observed:
-        own, values = source.mask(path_of(file))
-        with about(f"mask {file}"):
-            marked = compact(mask_over(source.raster, days, own, values))
-        masks.append(~grown(marked if options.missing else ~marked, options.grow))
+    masks = [] if marked is None else [~grown(marked, grow)]
     if flagged:
-        masks.append(compact(spread(shape, flagged.observed(options.grow))))
+        masks.append(compact(spread(shape, flagged.observed(grow))))
     return np.broadcast_to(masks[0] & masks[-1], shape) if masks else None
 
 
@@ -124,22 +134,32 @@ def _outside(source: Source, options: Reading, days: tuple[float, ...] | None) -
         listed(options.outside_values),
     )
     with about(f"outside mask {path or options.outside_variable}"):
-        return mask_over(source.raster, days, own, np.isin(mask, values) if values else mask)
+        return mask_over(source.raster, days, own, np.isin(mask, values) if values else mask, True)
 
 
 def _collar(
-    scene: Scene, raster: Raster, options: Reading, flagged: Flagged | None
+    scene: Scene,
+    raster: Raster,
+    options: Reading,
+    marked: ImageMask | None,
+    flagged: Flagged | None,
+    goes_round: bool,
 ) -> Plane | None:
     """Of a series, where no date has data. What lies under a cloud is data."""
     mapped = raster.georeferenced or raster.nodata is not None or options.qa_type
-    guessed = options.collar == "auto" and mapped and not options.names_outside
-    if not (guessed or options.collar == "keep"):
+    guessed = options.collar == "auto"
+    is_settled = options.names_outside or options.never_observed == "keep"
+    if options.collar == "fill" or (guessed and (is_settled or not mapped)):
         return None
     has_data = pixels_with_data(scene.data, scene.nodata, scene.active_bands)
     if flagged:
-        has_data &= _anywhere(~flagged.absent)
-    beyond = beyond_footprint(has_data)
-    return beyond if not guessed or looks_like_collar(beyond, has_data) else None
+        has_data = (has_data & _anywhere(~flagged.absent)) | _anywhere(flagged.spoilt)
+    if not guessed:
+        return collar_of(has_data, options.collar, goes_round)
+    named = np.zeros_like(has_data) if marked is None else _anywhere(marked)
+    # A cloud would be flagged as one, or be gone at another date.
+    cloudless = bool(flagged and flagged.absent.any()) or len(scene.times or ()) > 1
+    return guessed_collar(has_data, named, goes_round, cloudless)
 
 
 def _never_observed(scene: Scene) -> Plane:
@@ -163,10 +183,6 @@ def _reference(
 ) -> tuple[Scene, str]:
     """On the input's grid, with a remark on how it is read."""
     raster, image = source.reference(path), source.raster
-    cause = "its affine is not the input's; resample it onto the input's voxels."
-    require(not has_other_voxels(raster, image), cause)
-    if indices := by_coordinates(raster, image):
-        raster = replace(raster, data=whole(raster.data)[indices[0]][:, indices[1]])
     scene, notes = _plain_scene(raster, options), []
     if options.quality and qa_band and _same_bands(raster, image):
         try:
@@ -179,7 +195,7 @@ def _reference(
             notes.append(f"its band {qa_band} is read as QA")
     elif options.quality:
         notes.append("the QA does not apply to it, so its clouds are not masked")
-    aligned = on_grid(scene := seen_through_alpha(scene, raster), raster, image)
+    aligned = resampled(scene := seen_through_alpha(scene, raster), raster, image)
     if aligned is not scene:
         notes.append("it is resampled onto the input's grid")
     try:

@@ -16,7 +16,7 @@ from pltd_jax.io.inputs.quality import Quality
 
 File = str | os.PathLike[str]
 
-COLLARS, NEVER_OBSERVED = ("auto", "keep", "fill"), ("fill", "keep")
+COLLARS, NEVER_OBSERVED = ("auto", "keep", "concave", "fill"), ("fill", "keep")
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,7 @@ class Reading:
     outside: File | None = None
     outside_variable: str | None = None
     outside_values: Sequence[float] = ()
-    collar: Literal["auto", "keep", "fill"] = "auto"
+    collar: Literal["auto", "keep", "concave", "fill"] = "auto"
     never_observed: Literal["fill", "keep"] = "fill"
     keep_bands: Sequence[int] = ()
 

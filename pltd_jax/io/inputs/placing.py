@@ -1,6 +1,7 @@
-"""Puts a mask or a QA where its own geometry and dates say that it lies on an image."""
+"""Puts a mask, a QA or a reference where its own geometry and dates say that it lies."""
 
-from typing import Any
+import struct
+from contextlib import suppress
 
 import numpy as np
 
@@ -8,27 +9,77 @@ from pltd_jax.data.scene import Scene
 from pltd_jax.data.shapes import Image, strips
 from pltd_jax.data.times import days_of
 from pltd_jax.errors import require
-from pltd_jax.io import formats
-from pltd_jax.io.formats.raster import Raster
-from pltd_jax.io.inputs.regrid import on_grid
+from pltd_jax.io.formats.aligning import Alignment, Area
+from pltd_jax.io.formats.grid import Grid, grid_of
+from pltd_jax.io.formats.raster import OnDisk, Raster
+from pltd_jax.io.inputs.voxels import has_other_voxels, on_voxels
 
 UNCOVERED = 255  # among the uint8 states that are placed
-NIFTI = "affine and NIfTI header"
-SAME_VOXEL = 0.01
+SHOWN_FORMATS = ("png", "jpeg", "tiff", "folder")
+ORIENTATION = 0x0112
 
 
-def placed(states: Image, own: Raster, image: Raster) -> Image:
-    """By nearest neighbour. Without geometry on both sides, positions count."""
-    if NIFTI in own.metadata and NIFTI in image.metadata:
-        return _on_voxels(states, own, image)
-    if indices := by_coordinates(own, image):
-        return states[indices[0]][:, indices[1]]
-    _check_control_points(own, image)
-    if not (formats.grid_of(own) and formats.grid_of(image)):
+def placed(states: Image, own: Raster, image: Raster, in_space: int = 0) -> Image:
+    """By nearest neighbour. `in_space` is the state of pixels that lie beside the earth."""
+    if has_other_voxels(own, image):
+        return on_voxels(states, own, image, UNCOVERED)
+    if not (alignment := _alignment(own, image)):
         return states
-    data = on_grid(Scene(states), own, image, classes=True).data
-    parts = (np.nan_to_num(data[strip], nan=UNCOVERED) for strip in strips(data.shape))
-    return np.concatenate([part.astype(np.uint8) for part in parts])
+    found = np.empty((*image.data.shape[:2], *states.shape[2:]), np.uint8)
+    for strip in strips(found.shape, 2**20):
+        indices, covered = alignment.nearest(places := alignment.places(strip))
+        found[strip] = states[indices]
+        found[strip][~covered] = UNCOVERED
+        found[strip][np.isnan(places[0] + places[1])] = in_space
+    require((found != UNCOVERED).any(), "it does not overlap the input.")
+    return found
+
+
+def resampled(scene: Scene, own: Raster, image: Raster) -> Scene:
+    """The scene of `own`, bilinearly. NaN where it has a gap, or does not reach."""
+    cause = "its affine is not the input's; resample it onto the input's voxels."
+    require(not has_other_voxels(own, image), cause)
+    if not (alignment := _alignment(own, image)):
+        check_same_size(scene.shape, image.data.shape)
+        return scene
+    from scipy import ndimage
+
+    shape = (*image.data.shape[:2], *scene.shape[2:])
+    covers = (alignment.nearest(alignment.places(strip))[1].any() for strip in strips(shape))
+    require(any(covers), "it does not overlap the input.")
+    # Of a much finer grid, all the pixels under one of the image's count.
+    row, column = shape[0] // 2, shape[1] // 2
+    middle = alignment.places((slice(row, row + 1), slice(max(0, column - 1), column + 2)))
+    steps = np.nan_to_num(np.hypot(*np.diff(np.broadcast_arrays(*middle))))
+    reach = max(0, int(min(steps.ravel(), default=0) - 1) // 2)
+
+    def read(area: Area) -> Image:
+        area = slice(*area[0].indices(shape[0])[:2]), slice(*area[1].indices(shape[1])[:2])
+        indices, covered = alignment.nearest(places := alignment.places(area))
+        found = np.full((*covered.shape, np.prod(shape[2:], dtype=int)), np.nan, np.float32)
+        if covered.any():
+            near, at = (np.array(np.broadcast_arrays(*a))[:, covered] for a in (indices, places))
+            low, high = np.maximum(near.min(1) - reach - 1, 0), near.max(1) + reach + 2
+            data, known, *_ = scene.patch(tuple(map(slice, low, np.minimum(high, scene.shape[:2]))))
+            sums = np.stack([np.where(known, data, 0), known]).reshape(2, *known.shape[:2], -1)
+            sums = ndimage.uniform_filter(sums.astype(float), 2 * reach + 1, axes=(1, 2))
+            for layer in range(found.shape[2]):
+                total, weight = (
+                    ndimage.map_coordinates(each, at - low[:, None], order=1, mode="nearest")
+                    for each in sums[..., layer]
+                )
+                found[covered, layer] = total / np.where(weight >= 0.5, weight, np.nan)
+        return found.reshape(*covered.shape, *shape[2:])
+
+    return Scene(OnDisk(shape, np.dtype(np.float32), read), times=scene.times)
+
+
+def check_same_size(own: tuple[int, ...], wanted: tuple[int, ...]) -> None:
+    require(
+        own[:2] == wanted[:2],
+        f"it is {own[0]} x {own[1]} pixels and the input is {wanted[0]} x {wanted[1]}, and they "
+        "cannot be aligned unless both are georeferenced.",
+    )
 
 
 def on_dates(states: Image, own: Raster, days: tuple[float, ...] | None) -> Image:
@@ -39,60 +90,32 @@ def on_dates(states: Image, own: Raster, days: tuple[float, ...] | None) -> Imag
     return states[..., _frames_for(days, days_of(own.times))]
 
 
-def by_coordinates(own: Raster, image: Raster) -> list[Any]:
-    """Its row and column for each of the image's, where coordinates are all that places them."""
-    labels: list[Any] = [raster.metadata.get("coordinates") for raster in (own, image)]
-    if not all(labels) or (formats.grid_of(own) and formats.grid_of(image)):
-        return []
-    from pltd_jax.io.formats.matching import positions_along
-
-    return [positions_along(axis, labels[0], labels[1], own.data.shape[axis]) for axis in (0, 1)]
-
-
-def has_other_voxels(own: Raster, image: Raster) -> bool:
-    """Whether both are NIfTI, with affines that disagree."""
-    if not (NIFTI in own.metadata and NIFTI in image.metadata):
-        return False
-    mapping = _voxel_mapping(own, image)
-    return mapping is not None and not np.allclose(mapping, np.eye(4), atol=SAME_VOXEL / 100)
-
-
-def _voxel_mapping(own: Raster, image: Raster) -> Any:
-    """From the image's indices to those of the other; None if either has no place."""
-    volumes = [raster.metadata[NIFTI] for raster in (own, image)]
-    if not all(each.header["sform_code"] or each.header["qform_code"] for each in volumes):
+def _alignment(own: Raster, image: Raster) -> Alignment | None:
+    """None where positions count."""
+    shapes = own.data.shape, image.data.shape
+    if (first := grid_of(own)) and (second := grid_of(image)):
+        return Alignment.of(first, shapes[0], second, shapes[1])
+    _check_control_points(own, image)
+    if own.format not in SHOWN_FORMATS or not any("EXIF" in r.metadata for r in (own, image)):
         return None
-    mapping = np.linalg.pinv(volumes[0].affine) @ volumes[1].affine
-    # Scripts give an array the identity for want of an affine. It counts only as a flip's partner.
-    if any(np.array_equal(each.affine, np.eye(4)) for each in volumes):
-        last = np.array([*volumes[1].shape[:3], 1, 1][:3]) - 1
-        ends = np.sort([mapping[:3, 3], mapping[:3, :3] @ last + mapping[:3, 3]], axis=0)
-        is_flip = np.allclose(ends, [[0] * 3, np.array([*volumes[0].shape[:3], 1][:3]) - 1])
-        if not is_flip and volumes[0].shape[:3] == volumes[1].shape[:3]:
-            return None
-    return mapping
+    (first, size), (second, wanted) = _as_shown(own), _as_shown(image)
+    return Alignment.of(first, shapes[0], second, shapes[1]) if size == wanted else None
 
 
-def _on_voxels(states: Image, own: Raster, image: Raster) -> Image:
-    from scipy import ndimage
+def _as_shown(picture: Raster) -> tuple[Grid, tuple[int, ...]]:
+    """Where a viewer puts its pixels, by its orientation tag, and the size that it shows."""
+    from PIL.Image import Exif
+    from rasterio import Affine
 
-    if not has_other_voxels(own, image):
-        return states
-    mapping, wanted = _voxel_mapping(own, image), (*image.metadata[NIFTI].shape, 1)[:3]
-    stored = np.atleast_3d(states.transpose(np.argsort(own.axes or ())))
-    if stored.shape[2] == 1 and not mapping[:2, 2].any():  # a plane serves every slice
-        mapping[2], wanted = 0, (*wanted[:2], 1)
-    volumes = [
-        ndimage.affine_transform(
-            volume, mapping[:3], output_shape=wanted, order=0, mode="grid-constant", cval=UNCOVERED
-        )
-        for volume in np.moveaxis(stored.reshape(*stored.shape[:3], -1), 3, 0)
-    ]
-    return (
-        np.stack(volumes, axis=3)
-        .reshape(*wanted[: states.ndim], *stored.shape[3:])
-        .transpose(own.axes)
-    )
+    exif, (height, width) = Exif(), picture.data.shape[:2]
+    with suppress(SyntaxError, struct.error):
+        exif.load(picture.metadata.get("EXIF", b""))
+    turn = exif.get(ORIENTATION)
+    x = (-1, 0, width) if turn in (2, 3, 7, 8) else (1, 0, 0)
+    y = (0, -1, height) if turn in (3, 4, 6, 7) else (0, 1, 0)
+    if turn in (5, 6, 7, 8):
+        return Grid(None, Affine(*y, *x)), (width, height)
+    return Grid(None, Affine(*x, *y)), (height, width)
 
 
 def _check_control_points(own: Raster, image: Raster) -> None:

@@ -13,9 +13,8 @@ from pltd_jax.io import formats
 from pltd_jax.io.formats.providers import LAYERS, holds_flags, layer_named
 from pltd_jax.io.formats.raster import Raster
 from pltd_jax.io.inputs.options import Reading, path_of
-from pltd_jax.io.inputs.placing import UNCOVERED, by_coordinates, has_other_voxels, on_dates, placed
+from pltd_jax.io.inputs.placing import UNCOVERED, check_same_size, on_dates, placed
 from pltd_jax.io.inputs.quality import Quality
-from pltd_jax.io.inputs.regrid import check_same_size
 from pltd_jax.io.inputs.source import Source
 
 SPOILT, ABSENT = 1, 2
@@ -118,12 +117,10 @@ def _beside(
 
 
 def _aligned(states: Image, qa: Raster, image: Raster) -> Image:
-    shape = image.data.shape
+    shape, states = image.data.shape, placed(states, qa, image, ABSENT)
     factor = shape[0] // states.shape[0]
-    is_placed = qa.georeferenced or has_other_voxels(qa, image) or by_coordinates(qa, image)
-    if not is_placed and (factor * states.shape[0], factor * states.shape[1]) == shape[:2]:
-        return states.repeat(factor, 0).repeat(factor, 1)
-    states = placed(states, qa, image)
+    if not qa.georeferenced and (factor * states.shape[0], factor * states.shape[1]) == shape[:2]:
+        states = states.repeat(factor, 0).repeat(factor, 1)
     check_same_size(states.shape, shape)
     share = np.mean(states != UNCOVERED)
     require(share >= LEAST_COVER, f"it covers only {share:.0%} of the input.")

@@ -81,7 +81,7 @@ def test_axes_are_found_in_any_order_and_a_flag_is_read_raw(tmp_path):
     assert np.array_equal(window.data, SERIES[1:5, 2:6])
     assert np.argwhere(window.mask).tolist() == [[1, 1, 0, 1], [3, 2, 0, 2]]
     assert np.array_equal(raster.times, DATES)
-    assert formats.grid_of(raster) == ("EPSG:4326", TRANSFORM)
+    assert formats.grid_of(raster)[:2] == ("EPSG:4326", TRANSFORM)
     assert np.array_equal(formats.read_mask(path, Selection("quality")), SERIES > 0)
     with pytest.raises(InputError, match=r"no image 'sss'; it holds sst \(.*quality"):
         formats.read(path, Selection("sss"))
@@ -150,7 +150,7 @@ def test_a_series_goes_through_every_kind_of_file(tmp_path):
         raster = formats.read(tmp_path / name, Selection(as_series=True))
         assert np.array_equal(np.ma.getdata(whole(raster.data)), SERIES)
         assert np.array_equal(raster.times, DATES)
-        assert formats.grid_of(raster) == ("EPSG:4326", TRANSFORM)
+        assert formats.grid_of(raster)[:2] == ("EPSG:4326", TRANSFORM)
     assert xr.load_dataset(tmp_path / "d.nc").image[0, 0, 0] == 290 + 0.01 * PACKED[0, 0, 0]
 
 

@@ -59,7 +59,7 @@ def test_a_dated_folder_is_a_series_and_each_file_keeps_its_own(files, tmp_path)
     raster, output = formats.read(tmp_path / "in"), tmp_path / "out"
     assert np.array_equal(raster.data[1:4, 2:5], CUBE[1:4, 2:5])
     assert (raster.dates, raster.nodata) == (DAYS, 0)
-    assert formats.grid_of(raster) == ("EPSG:32610", TRANSFORM)
+    assert formats.grid_of(raster)[:2] == ("EPSG:32610", TRANSFORM)
     assert formats.check_writable(output, raster) == [
         "the output drops: other files (mask_20200601.tif)."
     ]
@@ -125,4 +125,4 @@ def test_a_file_that_does_not_fit_is_named(files, image, profile, cause):
 def test_an_envi_header_gives_a_grid(tmp_path):
     profile = {"height": 2, "width": 2, "count": 1, "dtype": "uint8", "crs": "EPSG:32610"}
     rasterio.open(tmp_path / "a.img", "w", "ENVI", transform=TRANSFORM, **profile).close()
-    assert formats.grid_of(formats.read(tmp_path / "a.img")) == ("EPSG:32610", TRANSFORM)
+    assert formats.grid_of(formats.read(tmp_path / "a.img"))[:2] == ("EPSG:32610", TRANSFORM)
