@@ -6,6 +6,8 @@ from contextlib import contextmanager
 
 from feature_export.backbones import BackboneError
 
+DIVERGED = "the fit diverged; lower learning_rate."
+
 
 class InputError(ValueError):
     """Bad data, mask or settings. The message names the cause and the remedy."""

@@ -9,12 +9,10 @@ from pltd_jax import api
 from pltd_jax.data.possible import DeclaredArray
 from pltd_jax.data.scene import Scene
 from pltd_jax.data.shapes import Image, ImageMask
-from pltd_jax.errors import InputError
+from pltd_jax.errors import DIVERGED, InputError
 
 if TYPE_CHECKING:
     from xarray import DataArray
-
-DIVERGED = "the fit diverged; lower learning_rate."
 
 
 def restore_xarray(

@@ -20,10 +20,10 @@ import xarray as xr
 from dask.delayed import delayed
 
 from pltd_jax import api
+from pltd_jax.errors import DIVERGED
 from pltd_jax.io.formats.data_array import LabelledImage
 from pltd_jax.io.formats.unpacked import as_safely_saved
-from pltd_jax.labelled import DIVERGED
-from pltd_jax.labelled.windows import Area, ChunkedScene, part_of
+from pltd_jax.labelled.windows import Area, ChunkedScene, part_of, persisted
 from pltd_jax.restoring.repair import Choices, Repair
 from pltd_jax.restoring.store import RestoredTile, TileStore
 from pltd_jax.restoring.tiles import largest_side
@@ -65,6 +65,8 @@ def restore_lazily(
     for i, j in cells:
         near = [cells[at] for at in itertools.product((i - 1, i), (j - 1, j)) if at in cells]
         blocks[i, j] = delayed(partial(_block, (rows[i], columns[j]), choices))(plan, *near)
+    if chunks := persisted([image.array, *masks, *references]):
+        blocks = _keeping(chunks, blocks)
 
     array, (y, x) = image.array, image.axes[:2]
 
@@ -86,6 +88,14 @@ def restore_lazily(
         standard_error=(array.dims, layer(1, np.float32), image.units),
         filled=(array.dims, layer(2, bool)),
     )
+
+
+def _keeping(chunks: Sequence[Any], blocks: Mapping[Any, Any]) -> dict[Any, Any]:
+    """A cluster frees the chunks that no task waits for, so one waits for each until the end."""
+    after = delayed(lambda value, *_: value)
+    done = after(None, *(after(None, block) for block in blocks.values()))
+    freed = after(None, *(after(None, chunk, done) for chunk in chunks))
+    return {cell: after(block, freed) for cell, block in blocks.items()}
 
 
 def _plan(source: ChunkedScene, choices: Choices, cache_dir: str | Path | None) -> PlannedScene:

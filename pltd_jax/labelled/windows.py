@@ -125,5 +125,10 @@ def _computed(array: Any) -> Image:
     """Inside the task that asks, unless the chunks are held by a cluster."""
     if not dask.is_dask_collection(array):
         return np.asanyarray(array)
+    return array.compute(scheduler=None if persisted([array]) else dask.get)
+
+
+def persisted(arrays: list[Any]) -> list[Any]:
+    """The futures of their chunks that a cluster holds."""
     cluster = sys.modules.get("distributed")
-    return array.compute(scheduler=None if cluster and cluster.futures_of(array) else dask.get)
+    return cluster.futures_of([*filter(dask.is_dask_collection, arrays)]) if cluster else []

@@ -63,11 +63,15 @@ def test_a_killed_worker_and_a_stopped_client_lose_nothing(striped, tmp_path, mo
         with pytest.raises(InputError, match="must return floats"):
             restore_file(*paths, scheduler=client, method=lambda values, observed: observed)
         lazy = xr.DataArray(striped, dims=("y", "x", "band")).chunk(50)
-        lazy = restore_xarray(lazy, **OPTIONS).compute(scheduler=client)
+        # Nothing but the result's graph refers to the persisted chunks.
+        kept = restore_xarray(lazy.copy(data=client.persist(lazy.data + 0)), **OPTIONS)
+        kept = client.compute(kept.data)
+        lazy, kept = restore_xarray(lazy, **OPTIONS).compute(scheduler=client), kept.result()
     monkeypatch.undo()
     expected = restore(striped, **OPTIONS).image
     assert np.array_equal(np.load(paths[1]), expected)
     assert np.array_equal(lazy, expected)
+    assert np.array_equal(kept, expected)
 
 
 def test_no_scheduler_and_no_dask_are_one_line_each(striped, tmp_path, monkeypatch, pltd):
