@@ -9,6 +9,7 @@ from pltd_jax.data.patterns import draw_mask
 from pltd_jax.errors import InputError
 from pltd_jax.labelled import restore_xarray
 from pltd_jax.methods.optimizers import Optimizer
+from pltd_jax.recipes.recipe import Recipe
 from pltd_jax.restoring.delivery import Written
 from pltd_jax.run.cluster import Cluster
 from pltd_jax.run.jobs import Result
@@ -20,6 +21,7 @@ __all__ = [
     "Grid",
     "InputError",
     "Optimizer",
+    "Recipe",
     "Result",
     "Written",
     "core",
@@ -31,12 +33,13 @@ __all__ = [
     "restore_xarray",
     "run_sweep",
     "score",
+    "solvers",
     "tokens",
 ]
 
 
 def __getattr__(name: str) -> ModuleType:
-    """`core` loads JAX, so it waits for its first use."""
-    if name != "core":
+    """These load JAX, so they wait for their first use."""
+    if name not in ("core", "solvers"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return importlib.import_module(f"{__name__}.core")
+    return importlib.import_module(f"{__name__}.{name}")

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from feature_export.cache import Tokens
 from pltd_jax.data.quality import listed
 from pltd_jax.data.shapes import Image, whole
+from pltd_jax.data.survey import survey
 from pltd_jax.errors import InputError, require, require_known
 from pltd_jax.io.claims import claimed
 from pltd_jax.io.inputs.arrays import scene_of
@@ -20,17 +21,20 @@ from pltd_jax.io.inputs.axes import AxisOrder, doubt_about
 from pltd_jax.io.inputs.options import File, path_of
 from pltd_jax.io.inputs.quality import Quality
 from pltd_jax.io.outputs import outputs_for
+from pltd_jax.recipes.choices import Choices
+from pltd_jax.recipes.choose import check, choose
+from pltd_jax.recipes.features import Features
+from pltd_jax.recipes.task import Task
+from pltd_jax.recipes.workspace import Workspace
 from pltd_jax.restoring.delivery import CHECKPOINT_SECONDS, Delivery, Written, fitted
 from pltd_jax.restoring.options import Options
 from pltd_jax.restoring.pilot import observation_of
-from pltd_jax.restoring.repair import Choices, Repair
+from pltd_jax.restoring.repair import Repair
 from pltd_jax.restoring.running import Runner
 from pltd_jax.restoring.store import TileStore
-from pltd_jax.run.jobs import Result, Variant
+from pltd_jax.restoring.tiles import check_tile_size
+from pltd_jax.run.jobs import Result
 from pltd_jax.run.remote import connected
-from pltd_jax.stages.features import Features
-from pltd_jax.stages.task import Task
-from pltd_jax.stages.workspace import Workspace
 
 
 def restore(
@@ -43,7 +47,7 @@ def restore(
     band_axis: int | None = None,
     time_axis: int | None = None,
     nodata: float | None = None,
-    method: object = "pltd",
+    method: object = "auto",
     preset: str | None = None,
     backbone: object = None,
     steps: int | None = None,
@@ -74,7 +78,8 @@ def restore(
             the data's order of axes, and the result goes back in it.
         time_axis: where the frames are, if not last.
         nodata: a value that marks gaps, in a reference too. No filled entry takes it.
-        method: a name that `pltd restore --help` lists, or your own: see docs/plugins.md.
+        method: `auto` is `pltd` for scattered gaps, and `kriging` for areas and series. Or a name
+            that `pltd restore --help` lists, or your own: see docs/plugins.md.
         preset: `fast`; `best`, which tunes itself and estimates its error; or `paper` for the
             published settings. By default `fast`, unless an option that needs `best` is given.
         backbone: a published name, a folder or your own function, in place of the preset's.
@@ -111,7 +116,7 @@ def restore_many(
     band_axis: int | Sequence[int | None] | None = None,
     time_axis: int | Sequence[int | None] | None = None,
     nodata: float | None = None,
-    method: object = "pltd",
+    method: object = "auto",
     preset: str | None = None,
     backbone: object = None,
     steps: int | None = None,
@@ -170,7 +175,9 @@ def choices_in(arguments: Mapping[str, Any]) -> Choices:
     given = {name: arguments[name] for name in named if arguments[name] is not None}
     others = "method", "preset", "seed", "tile_size", "denoise", "uncertainty"
     settings = {**(arguments["settings"] or {}), **given}
-    return Choices(settings=settings, **{name: arguments[name] for name in others})
+    check(choices := Choices(settings=settings, **{name: arguments[name] for name in others}))
+    check_tile_size(choices.tile_size)
+    return choices
 
 
 def restore_file(input: File | Sequence[File], output: File, **options: Any) -> Written:
@@ -198,9 +205,17 @@ def restore_file(input: File | Sequence[File], output: File, **options: Any) -> 
     outputs = outputs_for(inputs, output, chosen.series)
     with connected(chosen.scheduler) as client:
         delivery = Delivery(inputs, outputs[0], chosen, inputs, outputs)
-        for warning in filter(None, (delivery.repair.scene.warning(), *delivery.warnings)):
+        for warning in filter(
+            None,
+            (
+                delivery.repair.scene.warning(),
+                *delivery.repair.recipe.remarks(),
+                *delivery.warnings,
+            ),
+        ):
             warnings.warn(warning, stacklevel=2)
         with claimed(delivery.output):
+            delivery.prepare()
             finished = fitted([delivery], chosen, CHECKPOINT_SECONDS, client)
             [written] = (each.write() for each in finished)
     return written
@@ -258,8 +273,7 @@ def tokens(
     if warning := scene.warning():
         warnings.warn(warning, stacklevel=2)
     seen = observation_of(scene, tuple(map(slice, scene.shape)))
-    config: Any = Variant("pltd", "fast", settings).configs(seen)[-1]
-    config.check(seen)
+    config: Any = choose(survey(seen), Choices("pltd", "fast", settings)).config
     with Workspace(cache_dir) as workspace:
         return Features(config).tokens(Task(lambda: seen, seen.digest, 0, workspace))
 

@@ -3,10 +3,14 @@
 They need no JAX, and with `xp=jax.numpy` they follow a traced mask. docs/model.md explains each.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 
+BANDS_AT_ONCE = 36
+COMPONENTS = 6  # of many bands, that stand for them where whole pixels are missing
+LONGEST_SIDE = 16
 USUAL_ROUNDS = 3  # of patches; so many nearly always gain
 MOST_SCATTERED = 0.35  # the share of scattered gaps up to which kriging learns a spectrum
 
@@ -61,3 +65,22 @@ def for_scattered_gaps(
     changes = {"fill_residual": False, "fill_share": xp.minimum(0.15, fit["fill_share"])}
     shorter = {"transform": "conv_first", "terms": 8, "steps": 120, "learning_rate": 0.015}
     return changes | (shorter | {"patch_rounds": patch_rounds(bands)} if short else {})
+
+
+def bands_per_pass(bands: int, components: bool) -> int:
+    if components:
+        return min(bands, COMPONENTS)
+    return math.ceil(bands / math.ceil(bands / BANDS_AT_ONCE))
+
+
+def enough_entries(bands: int) -> float:
+    """The observed entries that a patch of so many bands should hold."""
+    return 18 * (bands / 3) ** 0.35
+
+
+def ideal_side(bands: int, rate: Any, whole_pixels: bool, xp: Any = np) -> Any:
+    """For the bands of a pass. Where whole pixels are missing, a patch must reach across them."""
+    side = (enough_entries(bands) / (bands * rate)) ** 0.5
+    if whole_pixels:
+        side = xp.maximum(side, xp.minimum(8, (160 / (bands * rate)) ** 0.5))
+    return xp.clip(side, 3, LONGEST_SIDE / 1.3)

@@ -1,4 +1,5 @@
 import dataclasses
+import functools
 import gc
 import json
 import multiprocessing
@@ -157,13 +158,16 @@ def lighten(monkeypatch):
     """Makes `fast` a model that compiles at once, for tests of what lies round it."""
     from pltd_jax.methods import pltd
 
-    fast, adam = pltd.fast, pltd.OPTIMIZERS["adam"]
+    adam = pltd.OPTIMIZERS["adam"]
     light = {"widths": (4,), "edge_weight": None, "band_weight": None, "optimizer": adam}
 
     def install(**more):
-        monkeypatch.setattr(
-            pltd, "fast", lambda *given: dataclasses.replace(fast(*given), **light | more)
-        )
+        for name in "fast", "long_fit":
+
+            def lighter(*given, usual=getattr(pltd, name), **named):
+                return dataclasses.replace(usual(*given, **named), **light | more)
+
+            monkeypatch.setattr(pltd, name, lighter)
 
     return install
 
@@ -171,12 +175,13 @@ def lighten(monkeypatch):
 @pytest.fixture(scope="module")
 def near_patches():
     """A search of a tenth of the patches, for modules that test what lies round that stage."""
-    from pltd_jax.stages.patches.styles import Style
+    from pltd_jax import core
+    from pltd_jax.core.patches.styles import Style
 
     near = Style(neighbours=48, region=24, scales=(1,), poses=1)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("pltd_jax.stages.patches.style_for", lambda observation: near)
-        patch.setattr("pltd_jax.stages.patches.refining.ENTRY_STEP", 48)  # fewer programs
+        patch.setattr(core, "refine", functools.partial(core.refine, style=near))
+        patch.setattr("pltd_jax.recipes.patches.ENTRY_STEP", 48)  # fewer programs
         yield
 
 

@@ -5,6 +5,7 @@ import time
 
 import jax
 import jax.numpy as jnp
+from pltd_jax.stages.fit import Fit
 
 from experiments.speed import measure
 from experiments.speed.workload import problem
@@ -13,7 +14,6 @@ from pltd_jax.data.observation import Observation
 from pltd_jax.run.batching import form_batches
 from pltd_jax.run.jobs import Variant, plan_job
 from pltd_jax.run.loop import BatchedRun
-from pltd_jax.stages.fit import Fit
 
 
 def time_steps(

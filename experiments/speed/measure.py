@@ -69,9 +69,9 @@ def command(
 def warm_batch(image: Cube, masks: list[CubeMask], cache_dir: str) -> tuple[float, float]:
     """The seconds of all the jobs, and of their compiled steps and passes over the patches."""
     import jax
+    from pltd_jax.stages.patches import conditioning
 
     from pltd_jax.run.loop import BatchedRun
-    from pltd_jax.stages.patches import conditioning
 
     keep_freed_memory()
     images, compiled = [image] * len(masks), []

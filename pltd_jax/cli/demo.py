@@ -20,7 +20,8 @@ from pltd_jax.data.patterns import draw_mask
 from pltd_jax.errors import InputError
 from pltd_jax.io.outputs import check_destination
 from pltd_jax.io.preview import encode_png, side_by_side
-from pltd_jax.run.jobs import Variant
+from pltd_jax.recipes.choices import Choices
+from pltd_jax.recipes.choose import check
 
 FLAGS: list[Flag] = [
     (STRING, "output", "pltd-demo.png", "Observed, restored and original, as PNG."),
@@ -34,7 +35,7 @@ FLAGS: list[Flag] = [
 def run(values: flags.FlagValues, paths: list[Path]) -> int:
     shared_flags.refuse_stray(paths)
     settings = {"backbone": values.backbone, "steps": values.steps}
-    Variant("pltd", values.preset, settings).check([values.seed])
+    check(Choices("pltd", values.preset, settings, values.seed))
     output = Path(values.output).expanduser()
     if output.suffix.lower() != ".png":
         raise InputError(f"the demo writes a PNG, so {output} must end in .png.")

@@ -13,13 +13,16 @@ from pltd_jax.cli import restore, sweep
 from pltd_jax.errors import InputError, require
 from pltd_jax.io.inputs.opening import open_scene
 from pltd_jax.io.outputs import grouped
+from pltd_jax.recipes.workspace import Workspace
 from pltd_jax.restoring.repair import Repair
 from pltd_jax.restoring.store import TileStore
 from pltd_jax.run.execute import export_features
-from pltd_jax.stages.workspace import Workspace
 from pltd_jax.sweep.plan import SweepPlan
 
-FLAGS = [*restore.FLAGS, *(flag for flag in sweep.FLAGS if flag not in restore.FLAGS)]
+FLAGS = [
+    *restore.FLAGS,
+    *(flag for flag in sweep.FLAGS if flag not in restore.FLAGS and flag[1] != "dry_run"),
+]
 
 
 def run(values: flags.FlagValues, inputs: list[Path]) -> int:
@@ -27,13 +30,13 @@ def run(values: flags.FlagValues, inputs: list[Path]) -> int:
         raise InputError("give either files to repair, or a sweep's --images and --sampling_rates.")
     command, own = ("restore", restore.FLAGS) if inputs else ("sweep", sweep.FLAGS)
     # Ignoring --backbone beside --images, say, would export for the wrong backbone.
-    for _, name, _, _ in (flag for flag in FLAGS if flag not in own):
+    for _, name, _, _ in (flag for flag in FLAGS if flag not in own or flag[1] == "dry_run"):
         require(not values[name].present, f"--{name} is not a flag of pltd {command}.")
     if inputs:
         options = restore.options_from(values)
         scenes = (open_scene(paths, options).scene for paths in grouped(inputs, options.series))
         repairs = (Repair(scene, options.choices, TileStore()) for scene in scenes)
-        jobs = [job for repair in repairs for job in repair.jobs_with_features()]
+        jobs = [job for repair in repairs for job in (repair.pilot, *repair.jobs) if job]
     else:
         jobs = list(SweepPlan(sweep.grid_from(values)).jobs)
     with Workspace(values.cache_dir) as workspace:

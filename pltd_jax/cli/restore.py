@@ -46,7 +46,12 @@ FLAGS: list[Flag] = [
     (STRING, "missing", None, "A mask that is nonzero where entries are to be filled."),
     (STRING, "observed", None, "A mask that is nonzero where entries are to be kept."),
     (STRING, "outside", None, "A mask that is nonzero where entries are neither filled nor used."),
-    (STRING, "method", "pltd", f"{_METHODS}\nOr module:function."),
+    (
+        STRING,
+        "method",
+        "auto",
+        f"auto: pltd for scattered gaps, else kriging\n{_METHODS}\nOr module:function.",
+    ),
     (STRING, "preset", None, f"{', '.join(PRESETS)}. Default: fast, unless a flag needs best."),
     (STRING, "backbone", None, "Such as dinov3-vits16, or a folder. Default: the preset's."),
     (STRING, "optimizer", None, f"One of {', '.join(OPTIMIZERS)}; or module:function."),
@@ -56,6 +61,7 @@ FLAGS: list[Flag] = [
     (FLOAT, "learning_rate", None, "In place of the optimizer's default."),
     (INTEGER, "seed", 0, "Of the fit's starting values."),
     (INTEGER, "tile_size", None, "The longest side fitted in one piece."),
+    (BOOL, "dry_run", False, "Only print the recipe, its reasons and the memory needed."),
     (BOOL, "preview", False, "Also write OUTPUT.preview.png: before and after."),
     (BOOL, "uncertainty", False, "Also write OUTPUT.uncertainty: each entry's standard error."),
     (BOOL, "filled", False, "Also write OUTPUT.filled: 1 where an entry was filled."),
@@ -96,10 +102,17 @@ def run(values: flags.FlagValues, inputs: list[Path]) -> int:
             name = str(paths[0]) + (f" and {len(paths) - 1} more" if paths[1:] else "")
             with _skipping_if_bad(name):
                 delivery = Delivery(paths, output, options, inputs, outputs)
-                claims.enter_context(claimed(output))
+                if values.dry_run:
+                    print(f"{name}: {delivery.repair.recipe}")
+                else:
+                    claims.enter_context(claimed(output))
+                    delivery.prepare()
                 for remark in delivery.remarks:
                     say(f"{name}: {remark}")
                 names[delivery] = name
+
+        if values.dry_run:
+            return 2 * (len(names) < len(scenes))
 
         def tell(delivery: Delivery, remark: str) -> None:
             say(f"{names[delivery]}: {remark}")

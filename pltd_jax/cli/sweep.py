@@ -61,8 +61,7 @@ def run(values: flags.FlagValues, paths: list[Path]) -> int:
     cluster = Cluster(values.coordinator, values.processes, values.process_id)
     if values.dry_run:
         shared_flags.refuse_stray(paths)
-        as_released = bool(values.workdir) and WorkFolder(values.workdir).begun_in_format_1()
-        _list_batches(SweepPlan(grid_from(values), as_released), cluster, values)
+        _list_batches(SweepPlan(grid_from(values)), cluster, values)
         return 0
     # Joined first, since a user's module may start JAX, and so that the others hear of bad flags.
     with cluster.together(counted=False):
@@ -123,8 +122,8 @@ def _list_batches(plan: SweepPlan, cluster: Cluster, values: flags.FlagValues) -
         print(f"batch {number}: {len(batch.members)} jobs, about {batch.bytes / 1e6:,.1f} MB")
         for job in batch.members:
             case = plan.jobs[job].case
-            changes = changes_of(job.config.as_json(), job.defaults.as_json())
-            words = [*case[:3], f"seed={case.seed}", job.method, job.preset]
+            changes = changes_of(job.recipe.config.as_json(), job.recipe.defaults.as_json())
+            words = [*case[:3], f"seed={case.seed}", job.recipe.method, job.recipe.preset]
             print("  ", *words, *(f"{name}={value}" for name, value in changes.items()))
     largest = max((batch.bytes for batch in batches), default=0)
     print(

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, PRNGKeyArray
@@ -52,6 +53,7 @@ def complete(problem: Problem, key: PRNGKeyArray, **settings: Any) -> Tensor:
     return jnp.where(flat.observed, flat.values, estimate).reshape(shape)
 
 
+@jax.jit
 def with_residual(problem: Problem, estimate: Tensor) -> Tensor:
     """Spreads what the estimate misses at the observed entries into the gaps."""
     missed = replace(problem, values=problem.values - estimate, band_means=jnp.zeros(()))

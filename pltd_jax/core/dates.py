@@ -31,7 +31,7 @@ def usual_interval(days: Float[Array, " n"]) -> Scalar:
 @single_precision()
 @jax.jit
 def between_dates(problem: Problem, filled: Stack) -> tuple[Stack, Stack]:
-    """Each empty date from the filled ones, and its standard errors; on the others, `filled` and 0."""
+    """Each empty date from the filled ones, and its standard errors. Others stay, with 0."""
     series = problem.as_series()
     counts, inside = (
         series.observed.sum(axis=(0, 1)),
@@ -41,7 +41,7 @@ def between_dates(problem: Problem, filled: Stack) -> tuple[Stack, Stack]:
     by_band = jnp.moveaxis(filled.reshape(-1, *counts.shape), 1, 0)
     days = jnp.asarray(series.times)
     parts = jax.lax.map(
-        lambda band: _in_time(*band, days - days[0], inside.ravel()), (by_band, clear)
+        lambda band: _in_time(band[0], band[1], days - days[0], inside.ravel()), (by_band, clear)
     )
     values, deviations = (jnp.moveaxis(part, 0, 1).reshape(filled.shape) for part in parts)
     return values, deviations

@@ -74,8 +74,9 @@ class ErrorModel(NamedTuple):
             level = typical.clip(LEAST_LEVEL * level, level)
         learned = ErrorModel(jnp.log(level), slopes, lowest, highest, ceiling)
         spread = jnp.log(trial.final.var(where=trial.observed) + FLOOR)
-        untested = ErrorModel(spread, *[jnp.zeros_like(slopes)] * 3, spread)
-        return jax.lax.cond(held.real.any(), lambda: learned, lambda: untested)  # type: ignore[no-any-return]
+        nothing = jnp.zeros_like(slopes)
+        untested = ErrorModel(spread, nothing, nothing, nothing, spread)
+        return jax.lax.cond(held.real.any(), lambda: learned, lambda: untested)
 
     @single_precision()
     @jax.jit
@@ -105,7 +106,7 @@ def _log_linear_fit(
         bend = design.T * jnp.maximum(ratio, 0.5) @ design + jnp.diag(pull)
         return weights - jnp.linalg.solve(bend, slope)
 
-    return jax.lax.fori_loop(0, 40, step, start)[1:]  # type: ignore[no-any-return]
+    return jax.lax.fori_loop(0, 40, step, start)[1:]
 
 
 def _signs(drafts: Drafts) -> Iterator[Tensor]:

@@ -46,7 +46,7 @@ def hold_out(problem: Problem, key: PRNGKeyArray) -> Bool[Array, "*shape"]:
     def wants_more(state: tuple[Index, Mask]) -> Bool[Array, ""]:
         return (state[0] < SHIFTS) & (state[1].sum() < 0.9 * allowance)
 
-    _, copies = jax.lax.while_loop(wants_more, add_copy, (0, jnp.zeros_like(free)))
+    _, copies = jax.lax.while_loop(wants_more, add_copy, (jnp.int32(0), jnp.zeros_like(free)))
     too_few = copies.sum() < jnp.minimum(TOO_FEW_ENTRIES, allowance / 2)  # then single pixels do
     copies = jnp.where(too_few, free, copies)
     joined = [is_joined(gaps, observed, axis) for axis in range(3)]

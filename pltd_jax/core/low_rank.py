@@ -12,7 +12,6 @@ from jaxtyping import Array, Float
 
 from pltd_jax.errors import require_known
 from pltd_jax.ops.initializers import by_fan_in, symmetric_uniform
-from pltd_jax.ops.spectra import laplacian_spectrum
 
 FACTORS = "low_rank"  # its name among a model's parameters
 RANKS_AT_256 = {"block_term": 256, "cp": 150, "tucker": 46, "slice_wise": 12}  # the paper's
@@ -73,6 +72,7 @@ def smoothed(spectrum: Float[Array, "size n"], smoothness: float) -> Float[Array
     from scipy import fft
 
     size = len(spectrum)
-    weights = jnp.float32(laplacian_spectrum(size) + 0.15**2) ** jnp.float32(-smoothness / 2)
+    bends = 2 - 2 * np.cos(np.pi * np.arange(size) / size)  # of each cosine
+    weights = jnp.float32(bends + 0.15**2) ** jnp.float32(-smoothness / 2)
     cosines = fft.idct(np.eye(size, dtype=np.float32), axis=0, norm="ortho")
     return cosines @ (spectrum * (weights / jnp.sqrt(jnp.mean(weights**2)))[:, None])

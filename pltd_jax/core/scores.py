@@ -40,7 +40,8 @@ def ssim(truth: Planes, estimate: Planes) -> Scalar:
         return jnp.asarray(weights / weights.sum(axis=1, keepdims=True))
 
     moments = jnp.stack([x, y, x * y, x * x + y * y], axis=2)
-    x, y, product, squares = jnp.moveaxis(along_both(*map(windows, x.shape[:2]), moments), 2, 0)
+    down, across = map(windows, x.shape[:2])
+    x, y, product, squares = jnp.moveaxis(along_both(down, across, moments), 2, 0)
     brightness = (2 * x * y + 0.01**2) / (x * x + y * y + 0.01**2)
     pattern = (2 * (product - x * y) + 0.03**2) / (squares - x * x - y * y + 0.03**2)
     return (brightness * pattern).mean()

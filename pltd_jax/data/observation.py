@@ -1,15 +1,13 @@
 """What a method is given, and the way from its estimate back to the user's units."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from jaxtyping import Bool, Float64, Int
+from jaxtyping import Bool, Float64, Int, Shaped
 
 from feature_export.cache import digest
-from pltd_jax.data.dates import Between, between_dates
 from pltd_jax.data.shapes import Cube, CubeMask, Image, ImageMask
 
 Stack = Float64[np.ndarray, "height width bands frames"]
@@ -56,43 +54,43 @@ class Observation:
     @cached_property
     def channels(self) -> Int[np.ndarray, " bands"]:
         """Where each band of `values` lies in the data, with its further axes merged."""
-        every = np.arange(self.live_bands.size).reshape(-1, len(self._dates))
-        by_date = every[:, np.argsort(self._dates, kind="stable")].ravel()
+        every = np.arange(self.live_bands.size).reshape(-1, len(self.dates))
+        by_date = every[:, np.argsort(self.dates, kind="stable")].ravel()
         return by_date[self.live_bands[by_date]]
 
     @property
     def bands(self) -> Int[np.ndarray, " bands"]:
         """The data's own band behind each band of `values`."""
-        return self.channels // len(self._dates)
+        return self.channels // len(self.dates)
 
     @property
     def frames(self) -> Int[np.ndarray, " bands"]:
         """Likewise its frame, counted in the order of the dates."""
-        return np.argsort(np.argsort(self._dates, kind="stable"))[self.channels % len(self._dates)]
+        return np.argsort(np.argsort(self.dates, kind="stable"))[self.channels % len(self.dates)]
 
     @property
     def days(self) -> Float64[np.ndarray, " bands"]:
-        return self._dates[self.channels % len(self._dates)]
+        return self.dates[self.channels % len(self.dates)]
 
     @cached_property
     def observed(self) -> CubeMask:
-        return self._live(self.known)
+        return self.as_cube(self.known)
 
     @property
     def gaps(self) -> CubeMask:
-        return ~self.observed if self.outside is None else ~self._live(self.known | self.outside)
+        return ~self.observed if self.outside is None else ~self.as_cube(self.known | self.outside)
 
     @property
     def set_aside(self) -> CubeMask:
         """The gaps that were outliers."""
         marks = np.zeros(self.known.size, bool)
         marks[list(self.outliers)] = True
-        return self._live(marks.reshape(self.known.shape))
+        return self.as_cube(marks.reshape(self.known.shape))
 
     @cached_property
     def values(self) -> Cube:
         low, span = self._scaling
-        scaled = (self._live(self.data) - low) / np.where(span > 0, span, 1)
+        scaled = (self.as_cube(self.data) - low) / np.where(span > 0, span, 1)
         return np.where(self.observed, scaled, 0).astype(np.float32)
 
     @cached_property
@@ -112,23 +110,21 @@ class Observation:
         """Of `values`."""
         return self.data.shape[0], self.data.shape[1], int(self.live_bands.sum())
 
-    def completed(self, estimate: Cube) -> Image:
+    def completed(self, estimate: Cube, empty_dates: Stack | None = None) -> Image:
         """The data with its gaps taken from `estimate`, in its own shape, type and units."""
         image, wanted = self.data.copy(), ~self.known | self.noisy
-        filled = self._with_dead_bands(self._in_units(estimate)).reshape(image.shape)
+        filled = self._with_dead_bands(self.in_units(estimate), empty_dates).reshape(image.shape)
         image[wanted] = self._representable(filled[wanted])
         return image
 
-    def deviations(self, scaled: Cube, estimate: Cube) -> Image:
+    def deviations(self, scaled: Cube, empty_dates: Stack | None = None) -> Image:
         """Standard errors in the data's shape and units."""
-        stack = self._as_stack(scaled * self.spans)
-        if not self.live_bands.all():
+        stack = self.as_stack(scaled * self.spans)
+        if not (live := self.live_bands.reshape(stack.shape[2:])).all():
             # Nothing can test a band that was never observed, so it gets the data's own spread.
-            spread = np.nanstd(np.where(self.known, self.data, np.nan))
-            stack[..., ~self.live_bands.reshape(stack.shape[2:])] = spread
-            if self.times is not None:
-                for band, empty, between in self._empty_dates(self._in_units(estimate)):
-                    stack[:, :, band, empty] = between.deviations.reshape(*self.shape[:2], -1)
+            stack[..., ~live] = np.nanstd(np.where(self.known, self.data, np.nan))
+            if empty_dates is not None:
+                stack = np.where(~live & live.any(axis=1, keepdims=True), empty_dates, stack)
         return stack.reshape(self.data.shape).astype(np.float32)
 
     @property
@@ -137,27 +133,28 @@ class Observation:
         return self._scaling[1]
 
     @cached_property
-    def _dates(self) -> Float64[np.ndarray, " frames"]:
+    def dates(self) -> Float64[np.ndarray, " frames"]:
         """Frames without dates are evenly spaced."""
         return np.array(self.times or range((*self.data.shape, 1, 1)[3]), float)
 
-    def _as_stack(self, cube: Float64[np.ndarray, "height width bands"]) -> Stack:
-        bands = np.zeros((*self.shape[:2], self.live_bands.size))
+    def as_stack(self, cube: Shaped[np.ndarray, "height width bands"]) -> Any:
+        """Height x width x bands x frames as the data has them, with zeros in the dead bands."""
+        bands = np.zeros((*self.shape[:2], self.live_bands.size), cube.dtype)
         bands[..., self.channels] = cube
-        return bands.reshape(*self.shape[:2], -1, len(self._dates))
+        return bands.reshape(*self.shape[:2], -1, len(self.dates))
 
-    def _in_units(self, estimate: Cube) -> Stack:
+    def in_units(self, estimate: Cube) -> Stack:
         low, span = self._scaling
         if not self.noisy:
             estimate = np.where(self.observed, self.values, estimate)
-        return self._as_stack(estimate * span + low)
+        return self.as_stack(estimate * span + low)
 
-    def _live(self, array: Image) -> Image:
+    def as_cube(self, array: Image) -> Image:
         return np.take(array.reshape(*array.shape[:2], -1), self.channels, axis=2)
 
     @cached_property
     def _scaling(self) -> tuple[Float64[np.ndarray, " bands"], Float64[np.ndarray, " bands"]]:
-        data = self._live(self.data).astype(np.float64)
+        data = self.as_cube(self.data).astype(np.float64)
         low = data.min(axis=(0, 1), where=self.observed, initial=np.inf)
         high = data.max(axis=(0, 1), where=self.observed, initial=-np.inf)
         if self.times is not None:  # a cloudy date may show little of its range
@@ -166,33 +163,19 @@ class Observation:
         span = high - low
         return low, np.minimum(span.max(), span / LEAST_BAND_RANGE)
 
-    def _with_dead_bands(self, stack: Stack) -> Stack:
+    def _with_dead_bands(self, stack: Stack, empty_dates: Stack | None) -> Stack:
         """Estimates unobserved bands from their neighbours: in time, then in the spectrum."""
         if self.live_bands.all():
             return stack
         live = self.live_bands.reshape(stack.shape[2:])
         ever_live = np.logical_or.reduce(live, axis=1)
-        if self.times is None:
-            for band in np.flatnonzero(ever_live).tolist():
-                stack[:, :, band] = stack[:, :, band] @ _interpolation(live[band])
+        if empty_dates is not None:
+            stack = np.where(live, stack, empty_dates)
         else:
-            for band, empty, between in self._empty_dates(stack):
-                stack[:, :, band, empty] = between.values.reshape(*self.shape[:2], -1)
-        return np.einsum("hwbt,bc->hwct", stack, _interpolation(ever_live), optimize=True)
-
-    def _empty_dates(self, stack: Stack) -> Iterator[tuple[int, np.ndarray, Between]]:
-        inside = self.known if self.outside is None else self.known | ~self.outside
-        counts = self.known.sum(axis=(0, 1)).reshape(stack.shape[2:])
-        pixels = inside.reshape(*self.shape[:2], -1).any(axis=2).ravel()
-        for band, count in enumerate(counts):
-            if count.any() and not count.all():
-                seen = np.argsort(self._dates, kind="stable")
-                seen, empty = seen[count[seen] > 0], count == 0
-                series = stack[:, :, band, seen].reshape(-1, len(seen))
-                dates = self._dates[seen], count[seen] / count.max(), self._dates[empty]
-                parts = np.zeros((2, len(series), empty.sum()))
-                parts[:, pixels] = between_dates(series[pixels], *dates)
-                yield band, empty, Between(*parts)
+            for band in np.flatnonzero(ever_live).tolist():
+                stack[:, :, band] = stack[:, :, band] @ _interpolation(live[band], self.dates)
+        across = _interpolation(ever_live, np.arange(len(live)))
+        return np.einsum("hwbt,bc->hwct", stack, across, optimize=True)
 
     def _representable(self, wanted: Float64[np.ndarray, " gaps"]) -> Image:
         """The nearest values that the data's type holds."""
@@ -214,9 +197,11 @@ def nearest_of_type(values: Float64[np.ndarray, "..."], dtype: np.dtype[Any]) ->
     return np.rint(np.clip(values, low, high)).astype(dtype)
 
 
-def _interpolation(live: Bool[np.ndarray, " n"]) -> Float64[np.ndarray, "n n"]:
+def _interpolation(
+    live: Bool[np.ndarray, " n"], positions: np.ndarray
+) -> Float64[np.ndarray, "n n"]:
     """The matrix that keeps the live entries of a row and joins them with straight lines."""
-    positions = np.arange(len(live))
+    known = np.flatnonzero(live)[np.argsort(positions[live])]
     return np.stack(
-        [np.interp(positions, positions[live], unit[live]) for unit in np.eye(len(live))]
+        [np.interp(positions, positions[known], unit[known]) for unit in np.eye(len(live))]
     )

@@ -24,17 +24,18 @@ from pltd_jax.errors import DIVERGED
 from pltd_jax.io.formats.data_array import LabelledImage
 from pltd_jax.io.formats.unpacked import as_safely_saved
 from pltd_jax.labelled.windows import Area, ChunkedScene, part_of, persisted
-from pltd_jax.restoring.repair import Choices, Repair
+from pltd_jax.recipes.choices import Choices
+from pltd_jax.restoring.repair import Repair
 from pltd_jax.restoring.store import RestoredTile, TileStore
 from pltd_jax.restoring.tiles import largest_side
-from pltd_jax.run.parcels import parcel_of, perform
+from pltd_jax.run.workers import with_arrays, perform
 
 Tiles = dict[str, RestoredTile]  # by their jobs' keys
 
 
 class PlannedScene(NamedTuple):
     image: LabelledImage
-    repair: Repair  # its jobs have the pilot's lesson
+    repair: Repair  # its jobs have the pilot's findings
 
 
 def restore_lazily(
@@ -105,7 +106,7 @@ def _plan(source: ChunkedScene, choices: Choices, cache_dir: str | Path | None) 
     for warning in repair.warnings():
         warnings.warn(warning, stacklevel=1)
     if repair.pilot and repair.jobs:
-        repair.learn(*perform(parcel_of([repair.pilot]), cache_dir))
+        repair.learn(*perform(with_arrays([repair.pilot]), cache_dir))
     if repair.failure:
         raise FloatingPointError(DIVERGED)
     return PlannedScene(source.image, repair)
@@ -119,7 +120,7 @@ def _tiles(cell: Area, cache_dir: str | Path | None, plan: PlannedScene) -> Tile
     repair = _holding(plan.repair, [])
     pairs = zip(repair.tiles, repair.jobs, strict=True)
     jobs = list({job.key: job for tile, job in pairs if starts_here(tile.window)}.values())
-    outcomes = perform(parcel_of(jobs), cache_dir) if jobs else []
+    outcomes = perform(with_arrays(jobs), cache_dir) if jobs else []
     for job, (result, *_) in zip(jobs, outcomes, strict=True):
         if result is None or result.image is None:
             raise FloatingPointError(DIVERGED)

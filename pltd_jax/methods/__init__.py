@@ -11,9 +11,9 @@ PRESETS = ("fast", "best", "paper")
 
 # name: (module:class within this package, when to choose it)
 METHODS = {
-    "pltd": ("pltd:Pltd", "the default; the most accurate on most data"),
-    "kriging": ("kriging:Kriging", "clouds, stripes and series; as the default, with no backbone"),
-    "gaussian": ("gaussian:Gaussian", "a good fill in seconds, with no backbone"),
+    "pltd": ("pltd:Pltd", "the most accurate on scattered gaps; elsewhere on top of kriging"),
+    "kriging": ("fills:Kriging", "clouds, stripes and series, with no backbone"),
+    "gaussian": ("fills:Gaussian", "a good fill in seconds, with no backbone"),
     "linear": ("linear:Linear", "interpolates each band alone; the plainest baseline"),
     "dtr": ("neural.dtr:Dtr", "a U-Net fed with noise; for cubes and video that lack whole pixels"),
     "hlrtf": ("neural.hlrtf:Hlrtf", "low-rank slices and a per-pixel network; scattered gaps"),

@@ -1,6 +1,6 @@
 """A method is a frozen dataclass: its fields are its settings, with those of its other stages."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
@@ -10,12 +10,13 @@ from feature_export.backbones import canonical_name
 from pltd_jax.data.colour import band_count
 from pltd_jax.data.observation import Observation
 from pltd_jax.data.shapes import Cube
+from pltd_jax.data.survey import Survey
 from pltd_jax.errors import require
 from pltd_jax.methods.config import Config, Count, Positive, Settings, Weight
 from pltd_jax.plugins import is_plugin, load_plugin
 
 if TYPE_CHECKING:
-    from pltd_jax.core import Solver
+    from pltd_jax.core import Problem, Solver
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,9 +47,8 @@ class FinishSettings(Config):
     fill_residual: bool = False  # spread what the fit missed at observed entries into the gaps
     fill_share: Annotated[float, pydantic.Field(ge=0, lt=1)] = 0.0  # of `gaussian` in the result
     patch_rounds: Annotated[int, pydantic.Field(ge=0, le=100)] = 0  # if tuned, at most
-    checked: bool = False  # start with kriging, and add what held-out entries show to gain
-    least_gain: Weight = 0.003  # for that, as a share of their squared error; 1: try nothing
-    scouted: bool = False  # try the fit only if a round of patches, which is far cheaper, gains
+    kriging: bool = False  # start with it, and add what held-out entries show to gain
+    least_gain: Weight = 0.003  # for that, as a share of their squared error
     error_bars: bool = False  # learn each entry's standard error on held-out entries
     tuned: bool = False  # on held-out entries, which also give an estimate of the error
     time_budget: Positive | None = None  # seconds for that; None: as long as it gains
@@ -60,22 +60,20 @@ class Method(FinishSettings):
     presets: ClassVar[tuple[str, ...]] = ("paper",)
     # Raise it with any change to what a preset computes. It keeps old and new results apart.
     revision: ClassVar[int] = 1
-    first_patches: ClassVar[bool] = False  # match them as the presets of a release did
 
     @classmethod
-    def configure(cls, observation: Observation, preset: str) -> Self:
-        """The preset's settings for this observation."""
+    def configure(cls, survey: Survey, preset: str) -> Self:
+        """The preset's settings for such data."""
         return cls()
 
-    @classmethod
-    def as_released(cls) -> type["Method"]:
-        """The class whose presets are of revision 1."""
-        return cls
+    def after_kriging(self, survey: Survey) -> Self:
+        """The preset's settings for a fit on top of kriging."""
+        return replace(self, kriging=True)
 
-    def check(self, observation: Observation) -> None:
-        """Raises InputError if the settings do not suit the observation."""
+    def check(self, survey: Survey) -> None:
+        """Raises InputError if the settings do not suit the data."""
         if isinstance(self, FeatureSettings):
-            asked, bands = self.guide_bands, band_count(observation.data.shape)
+            asked, bands = self.guide_bands, band_count(survey.data_shape)
             require(max(asked) <= bands, f"guide_bands is {asked}, but there are {bands} bands.")
 
     def features(self) -> FeatureSettings | None:
@@ -99,13 +97,13 @@ class Method(FinishSettings):
         """Roughly the working memory of one fit."""
         return 16 * bands
 
-    def floats_for_ranks(self, observation: Observation) -> int:
+    def floats_for_ranks(self, survey: Survey) -> int:
         """Likewise, of all that grows with its ranks. It counts only where it is the larger."""
         return 0
 
 
 class Fill(Method):
-    """Computes its answer at once, on the host."""
+    """Computes its answer at once."""
 
     presets = ("fast",)
 
@@ -125,6 +123,9 @@ class Iterative(Method):
 
     def extra(self, observation: Observation, seed: int) -> Any:
         """Arrays that the solver finds in `Problem.extra`."""
+
+    def traced_extra(self, problem: "Problem", shape: tuple[int, ...], key: Any) -> Any:
+        """Likewise in JAX, from a merged problem whose values had this shape."""
 
     def parameters(self, params: Any) -> Any:
         """The part of the solver's `params` that counts as the model's parameters."""

@@ -9,7 +9,7 @@ import functools
 import typing
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
 import pydantic
 
@@ -20,6 +20,7 @@ Count = Annotated[int, pydantic.Field(gt=0, le=LARGEST_COUNT)]
 Positive = Annotated[float, pydantic.Field(gt=0, allow_inf_nan=False)]
 Weight = Annotated[float, pydantic.Field(ge=0, allow_inf_nan=False)]
 Fraction = Annotated[float, pydantic.Field(gt=0, lt=1)]
+C = TypeVar("C", bound="Config")
 Settings = Mapping[str, Any]
 
 
@@ -57,6 +58,19 @@ class Config:
         """With None for these groups' fields, so that they tell no two configs apart."""
         names = {name for group in groups for name in group.names()} & set(self.names())
         return dataclasses.replace(self, **dict.fromkeys(names))
+
+    def only(self, group: type[C]) -> C:
+        return group(**{name: getattr(self, name) for name in group.names()})
+
+    def departures(self) -> dict[str, Any]:
+        """As `as_json`, without the settings that have their field's default."""
+        usual = {
+            each.name: getattr(each.default, "name", each.default)
+            for each in dataclasses.fields(self)
+        }
+        return {
+            name: value for name, value in self.as_json().items() if value != usual.get(name, ...)
+        }
 
     def scalars(self) -> dict[str, float]:
         return {name: value for name, value in vars(self).items() if isinstance(value, float)}

@@ -6,9 +6,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from pltd_jax.data.colour import band_count, rgb_bands
 from pltd_jax.data.observation import Observation
 from pltd_jax.data.shapes import Cube
+from pltd_jax.data.survey import Survey
 from pltd_jax.errors import require
 from pltd_jax.methods.base import FeatureSettings, Fill, Iterative, Method
 from pltd_jax.methods.config import Positive
@@ -44,9 +44,8 @@ class OwnSolver(FeatureSettings, Iterative):
     plugin: ClassVar[Plugin]
 
     @classmethod
-    def configure(cls, observation: Observation, preset: str) -> Self:
-        bands = rgb_bands(band_count(observation.data.shape))
-        return cls(steps=300, fill="gaussian", guide_bands=bands)
+    def configure(cls, survey: Survey, preset: str) -> Self:
+        return cls(steps=300, fill="gaussian", guide_bands=survey.guide_bands)
 
     def solver(self, platform: str) -> Any:
         return self.plugin.code

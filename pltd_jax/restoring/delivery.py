@@ -19,6 +19,7 @@ from pltd_jax.io.inputs import alpha, seam
 from pltd_jax.io.inputs.opening import open_scene
 from pltd_jax.io.outputs import before_and_after, filled_layer
 from pltd_jax.io.preview import encode_png
+from pltd_jax.recipes.recipe import Recipe
 from pltd_jax.restoring.options import Options
 from pltd_jax.restoring.repair import Repair
 from pltd_jax.restoring.running import Runner
@@ -35,6 +36,7 @@ class Written:
     status: Literal["ok", "diverged"]
     gaps: int  # how many entries were to be filled
     remarks: tuple[str, ...]  # what the command says before the fit
+    recipe: Recipe
     output: Path | None = None
     filled: Path | None = None
     uncertainty: Path | None = None
@@ -60,16 +62,21 @@ class Delivery:
         self.warnings = [*doubts, *place.warnings(), *formats.check_writable(output, self._raster)]
         store = TileStore(hidden_beside(output, "tiles"))
         self.repair = Repair(scene, options.choices, store)
+        self.remarks = (*self.repair.remarks(), *remarks, *self.warnings)
+
+    def prepare(self) -> None:
+        """Once the output is claimed: tidies up after a killed run, and tries the writers."""
+        place, output = self._place, self.output
         place.clear_drafts()
+        self.repair.take_over_tiles()
         if self.repair.pending():
             blanks = [(path, _blank(layer.data), layer) for path, layer in self._layers()]
             place.rehearse([*blanks, (output, self._raster.data, self._raster)])
-        self.remarks = (*self.repair.remarks(), *remarks, *self.warnings)
 
     def write(self) -> Written:
         repair, gaps = self.repair, self.repair.scene.census.gaps
         if repair.failure:
-            return Written("diverged", gaps, self.remarks)
+            return Written("diverged", gaps, self.remarks, repair.recipe)
         scene, mosaic = self._scene(), self._uncut(repair.mosaic())
         restored = alpha.as_stored(mosaic, scene, self._raster)
         outputs = [(path, layer.data, layer) for path, layer in self._layers()]
@@ -79,7 +86,7 @@ class Delivery:
         )
         preview, errors, filled = map(self._place.layers.get, LAYERS)
         paths = self.output, filled, errors, preview
-        written = Written("ok", gaps, self.remarks, *paths, repair.error())
+        written = Written("ok", gaps, self.remarks, repair.recipe, *paths, repair.error())
         repair.store.discard()
         return written
 

@@ -1,23 +1,23 @@
 """All that a user can say about repairing a file, named as the command's flags are."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from pltd_jax.io.inputs.options import Reading
-from pltd_jax.restoring.repair import Choices
-from pltd_jax.run.jobs import SHARED_SETTINGS
+from pltd_jax.recipes.choices import AUTO, SHARED_SETTINGS, Choices
+from pltd_jax.recipes.choose import check
+from pltd_jax.restoring.tiles import check_tile_size
 
 
 @dataclass(frozen=True, eq=False)
 class Options(Reading):
     # The fit
-    method: object = "pltd"
+    method: object = AUTO
     preset: str | None = None
     backbone: object = None
-    guide_bands: Sequence[int] | None = None
     steps: int | None = None
     optimizer: object = None
     learning_rate: float | None = None
@@ -37,7 +37,8 @@ class Options(Reading):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _ = self.choices  # which refuses what is wrong with them
+        check(self.choices)
+        check_tile_size(self.tile_size)
 
     @cached_property
     def choices(self) -> Choices:

@@ -3,20 +3,19 @@
 import itertools
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from pltd_jax.data.gap_shapes import FEW_GAPS
 from pltd_jax.data.observation import Observation
 from pltd_jax.data.outliers import outliers_in
 from pltd_jax.data.scene import Patch, Scene
 from pltd_jax.data.shapes import Image, Window
-from pltd_jax.methods.base import FinishSettings
-from pltd_jax.restoring.tiles import TILE_SIZE, Tile, cells_of, kriging_side
+from pltd_jax.data.survey import FEW_GAPS, Survey, survey
+from pltd_jax.restoring.tiles import cells_of, kriging_side
 
 ACROSS = 3  # pieces along each side of a patchwork
 LONGEST_PIECE, LONGEST_SIDE = 96, 320  # pixels
-MOST_GAIN = 0.5  # of the squared error, that a stage is ever likely to remove
 GUTTER = 12  # pixels between two pieces, which count as outside
 
 
@@ -39,12 +38,16 @@ def pilot_of(scene: Scene) -> Observation:
     return _observation(scene, patchwork(scene), list(map(patchwork, scene.references)), True)
 
 
-def least_gain_for(scene: Scene, tiles: Sequence[Tile]) -> float:
-    """What a costly stage must gain. The more tiles, the longer it keeps its user waiting."""
-    pixels = sum(math.prod(span.stop - span.start for span in tile.window[:2]) for tile in tiles)
-    doublings = math.log2(max(1, pixels / TILE_SIZE**2))
-    gain = FinishSettings.least_gain + 0.02 * doublings**2
-    return 1.0 if gain > MOST_GAIN or scene.share_to_fill < FEW_GAPS else gain
+def survey_of(scene: Scene, seen: Observation, whole: bool) -> Survey:
+    """From all of the scene, or from its pilot and what was counted when it was opened."""
+    facts = replace(survey(seen), rgb=scene.rgb if scene.wavelengths else None)
+    if whole:
+        return facts
+    share = scene.share_to_fill if scene.share_to_fill < FEW_GAPS else facts.share
+    pixels = max(facts.gap_pixels, scene.census.gaps // facts.bands)
+    return replace(
+        facts, share=share, gap_pixels=pixels, tiled=True, entries=math.prod(scene.shape)
+    )
 
 
 def _observation(

@@ -2,120 +2,94 @@
 
 import functools
 import json
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from feature_export.cache import digest
 from pltd_jax.data.observation import Observation
 from pltd_jax.data.scene import Scene
 from pltd_jax.data.shapes import Image, Window, strips, whole
 from pltd_jax.data.uncertainty import ErrorEstimate, error_estimate
 from pltd_jax.errors import require
-from pltd_jax.methods.base import FeatureSettings, FinishSettings
-from pltd_jax.methods.config import Settings
+from pltd_jax.methods.base import FeatureSettings
+from pltd_jax.recipes.choices import Choices
+from pltd_jax.recipes.choose import choose
+from pltd_jax.recipes.recipe import Recipe
 from pltd_jax.restoring.mosaic import ErrorMosaic, Mosaic
-from pltd_jax.restoring.pilot import least_gain_for, observation_of, pilot_of
+from pltd_jax.restoring.pilot import observation_of, pilot_of, survey_of
 from pltd_jax.restoring.store import RestoredTile, TileStore
 from pltd_jax.restoring.tiles import (
-    Tile,
-    check_tile_size,
     fits_one_tile,
     tiles_with_gaps,
 )
+from pltd_jax.run import stored
 from pltd_jax.run.batching import check_memory
-from pltd_jax.run.jobs import Job, Result, Variant, job_like, plan_job
-from pltd_jax.run.parcels import Outcome
-from pltd_jax.run.released import released_config
-from pltd_jax.stages.features import Features
+from pltd_jax.run.jobs import Job, Result
+from pltd_jax.run.workers import Outcome
 
 MOST_OUTLIERS = 100  # entries of a tile that are counted
-
-
-@dataclass(frozen=True)
-class Choices:
-    """What the user asked for, checked as far as that can be without data."""
-
-    method: object
-    preset: str | None
-    settings: Settings
-    seed: int = 0
-    tile_size: int | None = None
-    denoise: bool = False
-    uncertainty: bool = False
-
-    def __post_init__(self) -> None:
-        variant = Variant(self.method, self.preset_for(kriged=True), self.settings)
-        variant.check([self.seed], *["denoise"] * self.denoise)
-        check_tile_size(self.tile_size)
-
-    def preset_for(self, kriged: bool) -> str:
-        """Asking for what needs a trial is asking for `best`, unless kriging has one anyway."""
-        timed = self.settings.get("time_budget") is not None
-        needs_best = self.denoise or timed or (self.uncertainty and not kriged)
-        return self.preset or ("best" if needs_best else "fast")
 
 
 class Repair:
     def __init__(self, scene: Scene, choices: Choices, store: TileStore) -> None:
         self.scene = scene = replace(scene, noisy=choices.denoise)
-        self._choices, self.store = choices, store
-        self._settings = {**choices.settings, "guide_bands": self._guide_bands()}
+        self.store, self._choices = store, _among_active_bands(choices, scene)
         self.failure: Result | None = None
-        self.pilot: Job | None = None
         self._outliers: dict[tuple[int, ...], object] = {}
-        self._as_released = False
-        has_work = bool(scene.census.gaps or scene.noisy)
-        if has_work and store.has_tiles():  # a killed run of a release is finished with its presets
-            self._as_released, self._preset = True, choices.preset_for(kriged=False)
-            self._plan_all(list(tiles_with_gaps(scene, choices.tile_size)))
-        if not (self._as_released and any(job.key in store for job in self.jobs)):
-            self._as_released, self._preset = False, choices.preset_for(kriged=True)
-            self._plan_all(self._cut() if has_work else [])
 
-    def _plan_all(self, tiles: list[Tile]) -> None:
-        if budget := FinishSettings.parse("time_budget", self._choices.settings.get("time_budget")):
-            self._settings["time_budget"] = budget / max(1, len(tiles))
-        self.tiles, self.jobs = tiles, [self._plan(tile.context) for tile in tiles]
-        for job in self.jobs:
-            check_memory(job.kind)
-
-    def _cut(self) -> list[Tile]:
-        """Also plans the pilot, if kriging leads and there are several tiles to learn for."""
-        scene, size = self.scene, self._choices.tile_size
-        in_slabs = scene.volume and len(scene.shape) > 2 and scene.times is None
+        size = choices.tile_size
         alone = fits_one_tile(scene, size)
         everything = functools.partial(observation_of, scene, tuple(map(slice, scene.shape)))
         load = everything if alone else functools.partial(pilot_of, scene)
-        config = self._variant().configs(seen := load())[-1]
-        self._preset = self._choices.preset_for(config.checked)
-        tiles = list(tiles_with_gaps(scene, size, config.checked and not in_slabs))
-        if config.checked and not (alone or in_slabs or self._preset == "best" or config.tuned):
-            variant = self._variant(least_gain=least_gain_for(scene, tiles), scouted=True)
-            self.pilot = replace(plan_job(seen, load, variant, self._choices.seed), pilot=True)
-        return tiles
+        self._survey = survey_of(scene, seen := load(), alone)
+        first = Job.of(seen, load, choose(self._survey, self._choices), choices.seed)
+        in_slabs = scene.volume and len(scene.shape) > 2 and scene.times is None
+        whole_series = first.recipe.kriged and not in_slabs
+        has_work = scene.census.gaps or scene.noisy
+        self.tiles = list(tiles_with_gaps(scene, size, whole_series)) if has_work else []
+        if budget := first.recipe.config.time_budget:
+            each = {**self._choices.settings, "time_budget": budget / max(1, len(self.tiles))}
+            self._choices = replace(self._choices, settings=each)
+        learns_once = whole_series and self.tiles and not (alone or first.recipe.config.tuned)
+        self.pilot = replace(first, role="pilot") if learns_once else None
+        self.jobs = [self._job(tile.context) for tile in self.tiles]
+        self._first = next(iter(self.jobs), first)
+        for job in self.jobs:
+            check_memory(job.kind)
 
-    def _variant(self, **defaults: object) -> Variant:
-        untuned = self._preset != "best" or "tuned" in self._settings  # `best` has them anyway
-        if self._choices.uncertainty and untuned:
-            defaults["error_bars"] = True
-        return Variant(
-            self._choices.method, self._preset, {**defaults, **self._settings}, self._as_released
-        )
+    @property
+    def recipe(self) -> Recipe:
+        """All the tiles have it, but for the settings that follow a tile's size."""
+        return self._first.recipe
 
-    def _plan(self, window: Window) -> Job:
-        load, seed = functools.partial(observation_of, self.scene, window), self._choices.seed
+    def _job(self, window: Window) -> Job:
+        load = functools.partial(observation_of, self.scene, window)
         self._note_outliers(seen := load(), window)
+        facts, pilot = self._survey.sized(seen), self.pilot
+        recipe = replace(pilot.recipe, survey=facts) if pilot else choose(facts, self._choices)
+        return Job.of(seen, load, recipe, self._choices.seed, pilot)
+
+    def earlier_keys(self) -> Iterator[tuple[str, Job, bool]]:
+        """What earlier releases called each job, and whether their recipe was the same."""
+        asked, seed, pilots = (self._choices, self._survey.rgb), self._choices.seed, []
         if self.pilot:
-            return job_like(self.pilot, seen, load)
-        job = plan_job(seen, load, self._variant(), seed)
-        if (config := released_config(job)) is not None:
-            released = digest(job.source, job.method, config, seed, seen.outside, seen.noisy)
-            # Without tuning, that release left the noise in.
-            if released in self.store and (job.config.tuned or not seen.noisy):
-                return replace(job, key=released)
-        return job
+            areas = (
+                math.prod(span.stop - span.start for span in each.window[:2]) for each in self.tiles
+            )
+            gain, seen = stored.pilot_gain(sum(areas), self.scene.share_to_fill), self.pilot.load()
+            pilots = [each.key(seen, seed) for each in stored.earlier_jobs(seen, *asked, gain)]
+        for job in self.jobs:
+            for each in stored.earlier_jobs(seen := job.load(), *asked):
+                yield each.key(seen, seed), job, each.is_same(job)
+            yield from ((stored.tile_key(pilot, seen), job, False) for pilot in pilots)
+
+    def take_over_tiles(self) -> None:
+        """Those that a killed run of an earlier release finished."""
+        if self.store.has_others(job.key for job in self.jobs):
+            for key, job, _ in self.earlier_keys():
+                self.store.rename(key, job.key)
 
     def _note_outliers(self, seen: Observation, window: Window) -> None:
         if len(seen.outliers):
@@ -124,15 +98,9 @@ class Repair:
             within = map(tuple, (np.stack(places, axis=1) + corner).tolist())
             self._outliers.update(zip(within, data[places], strict=True))
 
-    def jobs_with_features(self) -> list[Job]:
-        """Before the pilot has run, any tile may turn out to need them."""
-        if not (self.pilot and (features := self.pilot.config.features())):
-            return self.jobs
-        return [self.pilot, *(replace(job, lesson=Features(features)) for job in self.jobs)]
-
     def learn(self, pilot: Outcome) -> None:
         self.failure = pilot.result
-        self.jobs = [replace(job, lesson=pilot.lesson) for job in self.jobs]
+        self.jobs = [replace(job, findings=pilot.findings) for job in self.jobs]
 
     def remarks(self) -> Iterator[str]:
         """What will be done, for the user to check."""
@@ -142,13 +110,13 @@ class Repair:
         if not self.tiles:
             yield "there is nothing to fill, so it is copied as it is."
             return
-        job = self.jobs[0]
-        how = [f"method {job.method}", f"preset {job.preset}"]
-        if job.preset != self._preset:
-            how[-1] += f" (it has no '{self._preset}')"
-        if features := job.config.features():
+        recipe, asked = self.recipe, self._choices.preset or "fast"
+        how = [f"method {recipe.method}", f"preset {recipe.preset}"]
+        if recipe.preset not in (asked, "best"):
+            how[-1] += f" (it has no '{asked}')"
+        if features := recipe.config.features():
             bands = (str(scene.active_bands[band - 1] + 1) for band in features.guide_bands)
-            how += [f"backbone {job.backbone}", f"guide bands {','.join(bands)}"]
+            how += [f"backbone {recipe.backbone}", f"guide bands {','.join(bands)}"]
         if len(self.tiles) > 1:
             how.append(f"{len(self.tiles)} tiles")
         if scene.noisy:
@@ -162,8 +130,9 @@ class Repair:
             yield warning
         if self._outliers:
             yield self.scene.outlier_warning(self._outliers, len(self._outliers) >= MOST_OUTLIERS)
-        if self.scene.references and not all(job.config.checked for job in self.jobs):
+        if self.scene.references and self.jobs and not self.recipe.kriged:
             yield "the reference is not used: only kriging learns from one, as in the default."
+        yield from self.recipe.remarks()
 
     def pending(self) -> list[Job]:
         """Tiles that are alike have one job between them."""
@@ -187,7 +156,7 @@ class Repair:
 
     def error(self) -> ErrorEstimate | None:
         """On the gaps, if the tiles have standard errors."""
-        if not any(job.config.tuned or job.config.error_bars for job in self.jobs):
+        if not (self.jobs and self.recipe.error_bars):
             return None
         scene, deviations = self.scene, self.error_mosaic()
         areas = list(strips(scene.shape))
@@ -202,9 +171,10 @@ class Repair:
         histories, parameters, seconds, tunings = list(zip(*summaries, strict=True)) or [()] * 4
         steps = min(map(len, histories), default=0)
         total = sum((history[:steps] for history in histories), np.zeros(steps, np.float32))
-        job = self.jobs[0] if self.jobs else self._plan(tuple(map(slice, self.scene.shape)))
         return replace(
-            job.result(image, total / max(1, len(histories)), sum(parameters), sum(seconds)),
+            self._first.result(
+                image, total / max(1, len(histories)), sum(parameters), sum(seconds)
+            ),
             error=self.error(),
             uncertainty=whole(self.error_mosaic()) if self._choices.uncertainty else None,
             tuning=tuple(chosen for text in tunings for chosen in json.loads(text)),
@@ -213,12 +183,13 @@ class Repair:
     def _tile(self, index: int) -> RestoredTile:
         return self.store[self.jobs[index].key]
 
-    def _guide_bands(self) -> tuple[int, ...] | None:
-        """Counted among the restored bands, which are all that a job sees."""
-        active = self.scene.active_bands
-        if (asked := self._choices.settings.get("guide_bands")) is None:
-            return self.scene.rgb if self.scene.wavelengths else None
-        bands = FeatureSettings.parse("guide_bands", asked)
-        cause = f"guide bands {bands} must be among the {len(active)} that are restored."
-        require(all(band - 1 in active for band in bands), cause)
-        return tuple(active.index(band - 1) + 1 for band in bands)
+
+def _among_active_bands(choices: Choices, scene: Scene) -> Choices:
+    """With the guide bands counted among those that are restored, which are all that a job sees."""
+    if (asked := choices.given.get("guide_bands")) is None:
+        return choices
+    bands, active = FeatureSettings.parse("guide_bands", asked), scene.active_bands
+    cause = f"guide bands {bands} must be among the {len(active)} that are restored."
+    require(all(band - 1 in active for band in bands), cause)
+    among = tuple(active.index(band - 1) + 1 for band in bands)
+    return replace(choices, settings={**choices.settings, "guide_bands": among})

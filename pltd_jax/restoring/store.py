@@ -1,5 +1,6 @@
 """Where restored tiles wait until their scene is whole."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,9 +31,13 @@ class TileStore:
     def __contains__(self, key: str) -> bool:
         return self._path(key).exists() if self._folder else key in self._held
 
-    def has_tiles(self) -> bool:
-        """Whether a killed run left any."""
-        return bool(self._folder and any(self._folder.glob("v*.npz")))
+    def has_others(self, keys: Iterable[str]) -> bool:
+        """Whether a killed run left tiles under other keys."""
+        return bool(self._folder and set(self._folder.glob("v*.npz")) - set(map(self._path, keys)))
+
+    def rename(self, key: str, new: str) -> None:
+        if key in self and new not in self:
+            self._path(key).rename(self._path(new))
 
     def __getitem__(self, key: str) -> RestoredTile:
         if not self._folder:

@@ -9,7 +9,7 @@ import re
 import shutil
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +27,7 @@ PROCESS_INDEX = "orbax.checkpoint._src.multihost.multihost.process_index"
 class Checkpoints:
     folder: Path | None = None  # None: nothing is saved
     seconds: float = 30  # between two saves
+    kept: set[Path] = field(default_factory=set)  # of an earlier release's recipes
 
     def saved(self) -> dict[Path, tuple[list[str], int]]:
         """The keys of each batch's jobs, and its width."""
@@ -43,7 +44,8 @@ class Checkpoints:
 
     def discard(self) -> None:
         if self.folder:
-            clear(self.folder, "[0-9a-f]{16}")
+            spared = "".join(f"(?!{path.name})" for path in self.kept)
+            clear(self.folder, spared + "[0-9a-f]{16}")
 
 
 class Checkpoint:

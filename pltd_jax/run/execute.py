@@ -1,4 +1,4 @@
-"""The one scheduler: it groups jobs, runs their fits in batches, and checkpoints."""
+"""The one scheduler: it groups jobs, runs their stages in batches, and checkpoints."""
 
 import itertools
 import math
@@ -6,7 +6,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tqdm import tqdm
 
@@ -15,15 +15,15 @@ from feature_export.client import export_missing
 from pltd_jax.data.observation import Observation
 from pltd_jax.data.shapes import Cube
 from pltd_jax.errors import refusing_backbones
+from pltd_jax.recipes.fit import Fit
+from pltd_jax.recipes.task import Call, Task
+from pltd_jax.recipes.workspace import Workspace
 from pltd_jax.run.batching import Batch, form_batches
 from pltd_jax.run.checkpoints import Checkpoint, Checkpoints
-from pltd_jax.run.jobs import Job
+from pltd_jax.run.jobs import Done, Job
 from pltd_jax.run.memory import naming_shortage
 from pltd_jax.run.prefetch import Prefetcher
 from pltd_jax.run.warmup import warm_up
-from pltd_jax.stages.fit import Fit
-from pltd_jax.stages.task import Task, follow
-from pltd_jax.stages.workspace import Workspace
 
 if TYPE_CHECKING:
     from pltd_jax.run.elastic import ElasticRun
@@ -43,14 +43,10 @@ class Point(NamedTuple):
 
 def export_features(jobs: Sequence[Job], workspace: Workspace, to_fit: bool = True) -> int:
     """Caches the tokens of all these jobs, and returns how many grids were missing."""
-    guides = (
-        guide
-        for job in jobs
-        for stage in job.recipe.values()
-        for guide in stage.guides(Task(job.load, job.source, job.seed, workspace, shared=True))
-    )
+    tasks = ((job, Task(job.load, job.source, job.seed, workspace, shared=True)) for job in jobs)
+    guides = (guide for job, task in tasks for guide in job.guides(task))
     with ThreadPoolExecutor(1) as background, refusing_backbones():
-        if to_fit and any(job.backbone for job in jobs):
+        if to_fit and any(job.recipe.backbone for job in jobs):
             background.submit(warm_up(jobs, workspace))
         return export_missing(guides, workspace.cache)
 
@@ -76,7 +72,7 @@ def execute(
     wanted: Callable[[Job], bool] = lambda job: True,
     watch: Watch | None = None,
     prefetch: bool = False,
-) -> Iterator[tuple[Job, Task]]:
+) -> Iterator[tuple[Job, Done]]:
     """Yields each job that is still `wanted` when its turn comes, as soon as it is done."""
     uses, done = Counter(job.source for job in jobs), 0
     with progress_bar(len(jobs), progress and bool(jobs)) as bar, Prefetcher() as ahead:
@@ -88,7 +84,7 @@ def execute(
                 tasks[job] = Task(load, job.source, job.seed, workspace, uses[job.source] > 1)
             ahead.start(filter(wanted, following.members if prefetch and following else ()))
             checkpoint = checkpoints.of([job.key for job in tasks], batch.width)
-            for finished in _Group(tasks, batch, checkpoint, bar, watch).work():
+            for finished in _Group(tasks, batch, checkpoint, bar, watch, batch_size).work():
                 ahead.rest()  # the caller may now write a file
                 yield finished
             checkpoint.discard()
@@ -104,34 +100,40 @@ class _Group(NamedTuple):
     checkpoint: Checkpoint
     bar: tqdm
     watch: Watch | None
+    batch_size: int | None  # that the user asked for
 
-    def work(self) -> Iterator[tuple[Job, Task]]:
-        works = {job: follow(job.recipe, task) for job, task in self.tasks.items()}
+    def work(self) -> Iterator[tuple[Job, Done]]:
+        works = {job: job.work(task) for job, task in self.tasks.items()}
         while works:
-            due: dict[Fit, Job] = {}
+            due: dict[Any, Job] = {}
             for job in list(works):
+                try:
+                    with naming_shortage():
+                        due |= dict.fromkeys(next(works[job]), job)
+                except StopIteration as end:
+                    del works[job], self.tasks[job]
+                    self.bar.clear()
+                    yield job, end.value
+            if calls := [each for each in due if isinstance(each, Call)]:
+                from pltd_jax.run.calls import run_calls
+
                 with naming_shortage():
-                    fits = next(works[job], None)
-                if fits is not None:
-                    due |= dict.fromkeys(fits, job)
-                    continue
-                del works[job]
-                self.bar.clear()
-                yield job, self.tasks.pop(job)
-            if due:
-                self._run(due)
+                    run_calls(calls, self.batch_size)
+            if fits := {each: job for each, job in due.items() if isinstance(each, Fit)}:
+                self._run(fits)
 
     def _run(self, due: dict[Fit, Job]) -> None:
         from pltd_jax.run.elastic import ElasticRun
         from pltd_jax.run.loop import kind_of
 
         plain = self.batch.kind.batched
+        tried = any(job.has_trial for job in due.values())
         kinds = ((fit, kind_of(fit, self.batch.kind.member_bytes)) for fit in due)
         for fits, _, width in form_batches(kinds, self.batch.width if plain else None):
             run = ElasticRun(fits, max(width, self.batch.width))
-            # What a tuned job asks for depends on the clock and the device, so it must be checked.
+            # What a trial asks for depends on the clock and the device, so it must be checked.
             asked = [(fit.config.as_json(), fit.until, fit.problem.observed.sum()) for fit in fits]
-            self.checkpoint.attach(run, "" if plain else f"-{digest(asked)[:8]}")
+            self.checkpoint.attach(run, f"-{digest(asked)[:8]}" if tried else "")
             pace = len(fits) / run.steps / (1 if plain else FITS_IN_A_TUNED_JOB)
             shown = fits[0].step
             while not run.finished:
@@ -140,7 +142,7 @@ class _Group(NamedTuple):
                 self.bar.update(min(pace * (run.step - shown), self.bar.total - self.bar.n))
                 shown = run.step
                 if not run.finished:
-                    if plain and self.watch:
+                    if self.watch and not tried:
                         self._look(run, [due[fit] for fit in fits], self.watch)
                     self.checkpoint.save_if_due()
             run.deliver()

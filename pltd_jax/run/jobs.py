@@ -1,26 +1,24 @@
-"""From a user's choices to checked jobs, and from finished tasks to results."""
+"""A recipe on one observation: its identity, its work and its result."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from feature_export.cache import digest
+from feature_export.client import Guide
 from pltd_jax.data.observation import Observation
 from pltd_jax.data.shapes import Curve, Image
 from pltd_jax.data.uncertainty import ErrorEstimate
-from pltd_jax.errors import require, require_known
-from pltd_jax.methods import PRESETS, find_method
+from pltd_jax.errors import require
 from pltd_jax.methods.base import Iterative, Method
-from pltd_jax.methods.config import Settings
+from pltd_jax.methods.fills import Gaussian, Kriging
+from pltd_jax.recipes.recipe import Recipe
+from pltd_jax.recipes.stage import Estimate
+from pltd_jax.recipes.task import Task, Work, at_once
+from pltd_jax.recipes.trial import Findings, followed, tried, without_held_out
 from pltd_jax.run.batching import Kind
-from pltd_jax.stages import recipe_for
-from pltd_jax.stages.task import Recipe, Stage, Task
-
-# These have flags of their own, and a method that has no use for one ignores it.
-SHARED_SETTINGS = ("backbone", "steps", "optimizer", "learning_rate", "guide_bands", "time_budget")
-MOST_TUNED_ROUNDS = 6  # of patches
 
 
 @dataclass(frozen=True)
@@ -34,6 +32,7 @@ class Result:
     preset: str  # the one used: a method that lacks the one asked for takes its authors' settings
     backbone: str | None
     config: Method
+    recipe: Recipe  # print it for the stages, their reasons and the memory needed
     parameters: int
     seconds: float  # its share of its batch's fitting time
     # With `best`, or if `uncertainty` is asked for
@@ -42,42 +41,10 @@ class Result:
     tuning: tuple[Mapping[str, Any], ...] = ()  # what each tile's trial chose
 
 
-class Variant(NamedTuple):
-    """One way to recover an image."""
-
-    method: Any  # a name, or a user's own code
-    preset: str
-    settings: Settings
-    as_released: bool = False  # with the presets of revision 1, to finish what a release began
-
-    def configs(self, observation: Observation) -> tuple[str, str, Method, Method]:
-        """The names of the method and the preset, the preset's settings, and those as changed."""
-        name, method = find_method(self.method)
-        method = method.as_released() if self.as_released else method
-        require_known("preset", self.preset, PRESETS)
-        preset = self.preset if self.preset in (*method.presets, "best") else method.presets[0]
-        defaults = method.configure(observation, preset)
-        if preset == "best":
-            defaults = replace(defaults, tuned=True, patch_rounds=MOST_TUNED_ROUNDS)
-        applicable = {
-            key: value
-            for key, value in self.settings.items()
-            if key not in SHARED_SETTINGS or (key in method.names() and value is not None)
-        }
-        if "fill_share" in applicable:  # that fixes the blend which a trial would choose
-            applicable = {"checked": False, **applicable}
-        return name, preset, defaults, defaults.changed(applicable)
-
-    def check(self, seeds: Iterable[int], *wishes: str) -> None:
-        """All the checks that need no data. `wishes` are the options that need a tuned recipe."""
-        for seed in seeds:
-            usable = isinstance(seed, int | np.integer) and 0 <= seed < 2**32
-            require(usable, f"the seed must be a whole number from 0 to 2^32 - 1, not {seed}.")
-        if (steps := self.settings.get("steps")) is not None:  # even if the method takes none
-            Iterative.parse("steps", steps)
-        *_, config = self.configs(Observation.of(np.zeros((1, 1)), np.ones((1, 1), bool)))
-        for option in (*wishes, *["time_budget"] * bool(config.time_budget)):
-            require(config.tuned, f"{option} needs the preset best, without tuned=false.")
+class Done(NamedTuple):
+    task: Task
+    findings: Findings
+    estimate: Estimate
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,78 +54,95 @@ class Job:
     key: str  # equal only for the same computation
     load: Callable[[], Observation]
     source: str  # the observation's digest
-    method: str
-    preset: str
-    defaults: Method = field(repr=False)  # the preset's settings
-    config: Method
+    recipe: Recipe
     seed: int
-    kind: Kind
-    pilot: bool = False  # it only learns, for the tiles of its scene
-    lesson: Stage | None = None  # of such a pilot
+    # A pilot only learns, and the tiles of its scene are given its findings.
+    role: Literal["alone", "pilot", "tile"] = "alone"
+    findings: Findings | None = None
+
+    @classmethod
+    def of(
+        cls,
+        seen: Observation,
+        load: Callable[[], Observation],
+        recipe: Recipe,
+        seed: int,
+        pilot: "Job | None" = None,
+    ) -> "Job":
+        """`load` must give `seen` again."""
+        source = seen.digest
+
+        def unchanged() -> Observation:
+            require(
+                (again := load()).digest == source, "an image or its mask changed during the run."
+            )
+            return again
+
+        key = digest(source, seen.outside, seen.noisy, recipe.key, int(seed), pilot and pilot.key)
+        return cls(key, unchanged, source, recipe, int(seed), "tile" if pilot else "alone")
 
     @property
-    def recipe(self) -> Recipe:
-        return {"lesson": self.lesson} if self.lesson else recipe_for(self.config, self.pilot)
+    def kind(self) -> Kind:
+        config, survey = self.recipe.config, self.recipe.survey
+        tokens = (features := config.features()) and (features.backbone, features.stride)
+        structure = (
+            config.alone().structure(),
+            survey.data_shape,
+            survey.bands,
+            survey.noisy,
+            tokens,
+        )
+        # A tuned job is a batch of candidates in itself.
+        batched = isinstance(config, Iterative | Gaussian | Kriging) and not config.tuned
+        return Kind(structure, self.recipe.memory, batched)
 
     @property
-    def backbone(self) -> str | None:
-        return self.config.as_json()["backbone"] if self.config.features() else None
+    def has_trial(self) -> bool:
+        return self.recipe.has_trial and self.role != "tile"
 
-    @property
-    def revision(self) -> str:
-        """Of the method's presets, and of any code of the user's."""
-        return "-".join([str(self.config.revision), *self.config.fingerprints()])
+    def guides(self, task: Task) -> list[Guide]:
+        """Until its pilot has run, a tile may turn out to need any stage."""
+        if not self.recipe.backbone:
+            return []
+        tasks = [task] * (self.role != "pilot")
+        tasks += [at_once(without_held_out(task))] if self.has_trial else []
+        stages = (self.findings or self.recipe).stages
+        return [guide for each in tasks for stage in stages for guide in stage.guides(each)]
+
+    def work(self, task: Task) -> Work[Done]:
+        findings, estimate = self.findings or Findings(self.recipe.stages), Estimate()
+        if self.has_trial:
+            findings, estimate = yield from tried(self.recipe, task)
+        if not (estimate.diverged or self.role == "pilot"):
+            estimate = yield from followed(findings, task, estimate.fit)
+        return Done(task, findings, estimate)
 
     def result(
         self, image: Image | None, history: Curve, parameters: int, seconds: float
     ) -> Result:
-        made = self.method, self.preset, self.backbone, self.config, parameters, seconds
+        recipe = self.recipe
+        made = (
+            recipe.method,
+            recipe.preset,
+            recipe.backbone,
+            recipe.config,
+            recipe,
+            parameters,
+            seconds,
+        )
         return Result(image, "diverged" if image is None else "ok", history, *made)
 
-    def result_of(self, task: Task) -> Result:
-        seen, fit = task.observation, task.fit
-        image = None if task.diverged else seen.completed(task.estimate)
-        history, parameters = (fit.history, fit.parameters) if fit else (np.zeros(0, "f4"), 0)
+    def result_of(self, done: Done) -> Result:
+        (task, findings, estimate), seen = done, done.task.observation
+        dates, errors = estimate.empty_dates or (None, None)
+        image = None if estimate.diverged else seen.completed(estimate.cube, dates)
+        history, parameters = (
+            (fit.history, fit.parameters) if (fit := estimate.fit) else (np.zeros(0, "f4"), 0)
+        )
         result = self.result(image, history, parameters, task.seconds)
-        if task.deviations is not None:
-            result = replace(result, uncertainty=seen.deviations(task.deviations, task.estimate))
-        return replace(result, tuning=(task.choices,) if task.choices else ())
-
-
-def plan_job(
-    seen: Observation, load: Callable[[], Observation], variant: Variant, seed: int
-) -> Job:
-    """`load` must give `seen` again."""
-    name, preset, defaults, config = variant.configs(seen)
-    config.check(seen)
-    loading = _checked(load, seen.digest), seen.digest
-    job = Job("", *loading, name, preset, defaults, config, int(seed), _kind(config, seen))
-    # Rounded, since a preset's arithmetic may differ in the last digit between machines.
-    values = [(k, f"{v:.10g}" if isinstance(v, float) else v) for k, v in config.as_json().items()]
-    computation = name, preset, job.revision, sorted(values), job.seed
-    return replace(job, key=digest(seen.digest, seen.outside, seen.noisy, *computation))
-
-
-def job_like(pilot: Job, seen: Observation, load: Callable[[], Observation]) -> Job:
-    """For a tile that will follow the pilot's lesson."""
-    key, kind = digest(pilot.key, seen.digest, seen.outside), _kind(pilot.config, seen)
-    load = _checked(load, seen.digest)
-    return replace(pilot, key=key, load=load, source=seen.digest, kind=kind, pilot=False)
-
-
-def _kind(config: Method, seen: Observation) -> Kind:
-    height, width, bands = seen.shape
-    # A tuned job is a batch of candidates in itself.
-    fits_once = not config.tuned and (config.checked or not config.error_bars)
-    tokens = (features := config.features()) and (features.backbone, features.stride)
-    structure = config.alone().structure(), seen.data.shape, bands, seen.noisy, tokens
-    memory = 4 * max(height * width * config.floats_per_pixel(bands), config.floats_for_ranks(seen))
-    return Kind(structure, memory, isinstance(config, Iterative) and fits_once)
-
-
-def _checked(load: Callable[[], Observation], source: str) -> Callable[[], Observation]:
-    def unchanged() -> Observation:
-        require((again := load()).digest == source, "an image or its mask changed during the run.")
-        return again
-
-    return unchanged
+        if estimate.deviations is not None:
+            result = replace(result, uncertainty=seen.deviations(estimate.deviations, errors))
+        if image is None or not findings.choices:
+            return result
+        noise = None if task.noise is None else (np.sqrt(task.noise) * seen.spans).tolist()
+        return replace(result, tuning=({**findings.choices, "noise": noise},))

@@ -11,10 +11,10 @@ import numpy as np
 from jaxtyping import PyTree
 
 from pltd_jax.data.shapes import Cube, Curve
+from pltd_jax.recipes.fit import STRIDE, Fit
 from pltd_jax.run.batching import Kind
 from pltd_jax.run.memory import check_room
 from pltd_jax.run.program import LONGEST_CALL, Inputs, program_for
-from pltd_jax.stages.fit import STRIDE, Fit
 
 Snapshot = dict[str, np.ndarray]
 

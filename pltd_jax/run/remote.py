@@ -14,13 +14,13 @@ from pltd_jax.errors import InputError, require
 from pltd_jax.run.batching import form_batches
 from pltd_jax.run.execute import progress_bar
 from pltd_jax.run.jobs import Job
-from pltd_jax.run.parcels import Outcome, parcel_of, perform
+from pltd_jax.run.workers import Outcome, perform, with_arrays
 
 if TYPE_CHECKING:
     from distributed import Client
 
 CONNECT_SECONDS = 5
-PARCELS_PER_WORKER = 2  # one under way, and one waiting
+BATCHES_PER_WORKER = 2  # one under way, and one waiting
 log = logging.getLogger(__name__)
 
 
@@ -77,7 +77,7 @@ def execute_on(
     progress: bool,
     wanted: Callable[[Job], bool],
 ) -> Iterator[tuple[Job, Outcome]]:
-    """As `execute`. The scheduler keeps each parcel until it is done, and so can send it again."""
+    """As `execute`. The scheduler keeps each batch until it is done, and so can send it again."""
     from distributed import as_completed
 
     batches = form_batches(((job, job.kind) for job in jobs), batch_size or 1)
@@ -89,7 +89,7 @@ def execute_on(
             log.warning("the Dask scheduler has no worker yet, so this waits for one.")
         try:
             while True:
-                room = PARCELS_PER_WORKER * max(1, len(client.nthreads())) - len(sent)
+                room = BATCHES_PER_WORKER * max(1, len(client.nthreads())) - len(sent)
                 for members in itertools.islice(due, max(0, room)):
                     sent[future := _send(client, members, cache_dir)] = members
                     arrivals.add(future)
@@ -109,7 +109,7 @@ def _send(client: "Client", jobs: list[Job], cache_dir: str | Path | None) -> An
     import dask
 
     # Inside a partial, so that Dask does not search the jobs for its own collections.
-    work = functools.partial(perform, parcel_of(jobs), cache_dir, len(jobs))
+    work = functools.partial(perform, with_arrays(jobs), cache_dir, len(jobs))
     # Scattered data would be spared this warning, but would die with the worker that held it.
     with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
         return client.submit(work, pure=False)

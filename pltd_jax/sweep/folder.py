@@ -15,7 +15,7 @@ from pltd_jax.errors import InputError
 from pltd_jax.sweep.images import Images
 from pltd_jax.sweep.records import Row, completed_rows
 
-FORMAT_VERSION = 2  # 1 is read as it is: see `completed_rows` and `resuming.py`
+FORMAT_VERSION = 3  # earlier ones are read as they are: see run/stored.py
 LOCK = "sweep.lock"
 
 
@@ -32,17 +32,19 @@ class WorkFolder:
         if not self._manifest.is_file():
             return None
         manifest = _read_json(self._manifest)
-        if manifest.get("format") not in (1, FORMAT_VERSION):
+        if manifest.get("format") not in range(1, FORMAT_VERSION + 1):
             raise InputError(
                 f"{self.path} has format {manifest.get('format')}, and this release reads "
                 f"up to {FORMAT_VERSION}; upgrade pltd-jax, or use another work folder."
             )
         return manifest
 
-    def begun_in_format_1(self) -> bool:
-        """Such a folder keeps that release's presets, so that its rows stay comparable."""
+    def first_format(self) -> int:
         manifest = self.manifest() or {}
-        return manifest.get("first_format", manifest.get("format")) == 1
+        return int(manifest.get("first_format", manifest.get("format", FORMAT_VERSION)))
+
+    def begun_earlier(self) -> bool:
+        return self.first_format() < FORMAT_VERSION
 
     def check(self, settings: Mapping[str, object], digests: Mapping[str, str]) -> None:
         """Refuses a folder whose results could not stand in one table with this sweep's."""
@@ -94,7 +96,7 @@ class WorkFolder:
         before = self.manifest() or {}
         manifest = {
             "format": FORMAT_VERSION,
-            "first_format": 1 if self.begun_in_format_1() else FORMAT_VERSION,
+            "first_format": self.first_format(),
             "settings": settings,
             "images": before.get("images", {}) | images.digests,
             "axes": list(dict.fromkeys([*before.get("axes", ()), *axes])),

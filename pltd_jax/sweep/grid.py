@@ -17,7 +17,8 @@ from pltd_jax.errors import InputError, require, require_known
 from pltd_jax.methods import find_method
 from pltd_jax.methods.base import FinishSettings
 from pltd_jax.methods.descending import ARGUMENT
-from pltd_jax.run.jobs import SHARED_SETTINGS, Variant
+from pltd_jax.recipes.choices import AUTO, SHARED_SETTINGS, Choices
+from pltd_jax.recipes.choose import check
 
 MOST_JOBS = 100_000  # all are planned, and held in memory, before the first fit
 
@@ -80,7 +81,7 @@ class Grid:
         for name in self.settings:
             require_known("setting", name, dict.fromkeys([*fields, *SHARED_SETTINGS]))
         for variant in self.variants():
-            variant.check(self.seeds)
+            check(variant, self.seeds)
         check_peak(self.peak)
 
     def cases(self, images: Sequence[str]) -> Iterator[Case]:
@@ -88,10 +89,10 @@ class Grid:
         axes = images, patterns, map(float, self.sampling_rates), map(int, self.seeds)
         return itertools.starmap(Case, itertools.product(*axes))
 
-    def variants(self) -> Iterator[Variant]:
+    def variants(self) -> Iterator[Choices]:
         for method, preset, axes in self._families():
             for values in itertools.product(*axes.values()):
-                yield Variant(method, preset, dict(zip(axes, values, strict=True)))
+                yield Choices(method, preset, dict(zip(axes, values, strict=True)))
 
     def _families(self) -> Iterator[tuple[object, str, dict[str, Sequence[object]]]]:
         """Each method and preset, with the axes that it has a use for."""
@@ -112,6 +113,7 @@ class Grid:
 
     def _fields(self, method: object) -> list[str]:
         """The settings that apply to this method here."""
+        method = "pltd" if method == AUTO else method
         names = find_method(method)[1].names()
         if "optimizer" in names:
             names += [name for name in self.settings if name.startswith(ARGUMENT)]

@@ -16,8 +16,7 @@ from pltd_jax.data.shapes import Cube, Image, ImageMask
 from pltd_jax.data.uncertainty import NINETY_PERCENT, error_estimate
 from pltd_jax.methods.config import typed
 from pltd_jax.run.execute import Point
-from pltd_jax.run.jobs import Job, Result
-from pltd_jax.stages.task import Task
+from pltd_jax.run.jobs import Done, Job, Result
 from pltd_jax.sweep.images import Truth
 
 Row = dict[str, Any]
@@ -40,11 +39,12 @@ def fit_psnr(truth: Truth, seen: Observation, estimate: Cube, peak: float | None
 
 
 def record_of(
-    job: Job, task: Task, labels: Row, truth: Truth, peak: float | None
+    job: Job, done: Done, labels: Row, truth: Truth, peak: float | None
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """Its notes and its arrays. `labels` are the columns that the plan knows."""
-    result, seen, config = job.result_of(task), task.observation, job.config.resolved()
-    steps, loss = len(result.history), float(result.history[-1]) if task.fit else None
+    (task, _, estimate), recipe, fit = done, job.recipe, done.estimate.fit
+    result, seen, config = job.result_of(done), task.observation, recipe.config.resolved()
+    steps, loss = len(result.history), float(result.history[-1]) if fit else None
     row = {
         **labels,
         **{name: getattr(result, name) for name in ("method", "preset", "backbone", "status")},
@@ -52,17 +52,19 @@ def record_of(
         "steps": steps,
         "parameters": result.parameters,
         "seconds": round(result.seconds, 3),
-        "device": task.fit.device if task.fit else "cpu",
+        "device": fit.device if fit else "cpu",
         "job": job.key,
         "final_loss": loss,
     }
-    curve = [Point(*point) for point in (task.fit.curve if task.fit else ()) if point[0] < steps]
+    curve = [Point(*point) for point in (fit.curve if fit else ()) if point[0] < steps]
     arrays = {"observed": seen.known, "loss": result.history}
     if result.image is not None:
         row |= vars(score(truth.image, result.image, peak=peak, where=truth.valid))
         row |= _trust(result, truth.image, truth.valid & ~seen.known, peak)
-        row["fit_psnr"] = fit_psnr(truth, seen, task.after.get("fit", task.estimate), peak)
-        seconds = task.fit.seconds if task.fit else result.seconds
+        row["fit_psnr"] = fit_psnr(
+            truth, seen, estimate.cube if estimate.fitted is None else estimate.fitted, peak
+        )
+        seconds = fit.seconds if fit else result.seconds
         curve.append(Point(steps, seconds, math.nan if loss is None else loss, row["fit_psnr"]))
         arrays["restored"] = result.image
     record = {
@@ -70,7 +72,7 @@ def record_of(
         "config": config,
         "tuning": result.tuning,
         "random_seed": job.seed,
-        "backbone_revision": job.backbone and task.workspace.cache.revision(job.backbone),
+        "backbone_revision": recipe.backbone and task.workspace.cache.revision(recipe.backbone),
         "versions": versions(),
         "curve": [point._asdict() for point in curve],
     }

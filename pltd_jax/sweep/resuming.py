@@ -1,17 +1,17 @@
-"""Which of a plan's jobs a work folder has, or has begun, in either of its formats."""
+"""Which of a plan's jobs a work folder has, or has begun."""
 
 import json
 import shutil
 
-from feature_export.cache import FeatureCache, digest
+from feature_export.cache import FeatureCache
 from feature_export.client import check_backbone
 from pltd_jax.errors import refusing_backbones, require
 from pltd_jax.run.checkpoints import Checkpoints
 from pltd_jax.run.cluster import Cluster
 from pltd_jax.run.jobs import Job
-from pltd_jax.run.released import released_config, released_fields
+from pltd_jax.run.stored import adopt
 from pltd_jax.sweep.folder import WorkFolder
-from pltd_jax.sweep.plan import SweepPlan, changes_of
+from pltd_jax.sweep.plan import SweepPlan
 
 
 @refusing_backbones()
@@ -22,10 +22,10 @@ def pending_jobs(
     folder.check(plan.settings, plan.images.digests)
     stored, mine = stored_jobs(plan, folder), set(cluster.share(job.key for job in plan.jobs))
     pending = [job for job in plan.jobs if job.key in mine and job not in stored]
-    for backbone in {each.backbone for job in pending if (each := job.config.features())}:
+    for backbone in {each.backbone for job in pending if (each := job.recipe.config.features())}:
         if isinstance(backbone, str):
             check_backbone(backbone, cache)
-    backbones = {job.backbone for job in plan.jobs}
+    backbones = {job.recipe.backbone for job in plan.jobs}
     for record in map(folder.record, folder.finished()):
         name, before = record["row"]["backbone"], record["backbone_revision"]
         require(
@@ -36,33 +36,29 @@ def pending_jobs(
 
 
 def stored_jobs(plan: SweepPlan, folder: WorkFolder) -> dict[Job, str]:
-    """The name of each finished job's record."""
-    finished, names = folder.finished(), {}
-    for job in plan.jobs:
-        if job.key in finished:
-            names[job] = job.key
-        elif finished and (old := _released_id(plan, job)) in finished:
-            same = folder.record(old)["config"] == json.loads(json.dumps(released_config(job)))
-            names |= {job: old} if same else {}
-    return names
+    """The name of each finished job's record. A row of an earlier release stands as it is."""
+    finished, names = folder.finished(), dict[Job, str]()
+    for key, job, earlier in plan.earlier_keys() if folder.begun_earlier() else ():
+        # Format 1 named a job by its changes alone.
+        if key in finished and (
+            earlier.format > 1
+            or folder.record(key)["config"] == json.loads(json.dumps(earlier.values))
+        ):
+            names.setdefault(job, key)
+    return names | {job: job.key for job in plan.jobs if job.key in finished}
 
 
 def tidy_checkpoints(plan: SweepPlan, folder: WorkFolder) -> None:
-    """Discards those that are spent, and moves those of format 1 to their jobs' new names."""
+    """Discards those that are spent, and takes over those of earlier releases."""
     checkpoints, finished = Checkpoints(folder.checkpoints), folder.finished()
     saved = checkpoints.saved()
-    by_old_id = {_released_id(plan, job): job for job in plan.jobs} if saved else {}
     for path in list(folder.checkpoints.glob("*")):
-        ids, width = saved.get(path, ([], 0))
-        jobs = [by_old_id[each] for each in ids if each in by_old_id]
-        if not ids or not finished.isdisjoint(ids):
+        if path not in saved or not finished.isdisjoint(saved[path][0]):
             shutil.rmtree(path, ignore_errors=True)
-        elif path.name == digest(ids, list(map(released_config, jobs)))[:16]:
-            path.rename(checkpoints.of([job.key for job in jobs], width).open())
-
-
-def _released_id(plan: SweepPlan, job: Job) -> str:
-    if (config := released_config(job)) is None:
-        return ""
-    changes = sorted(changes_of(config, released_fields(job.defaults)).items())
-    return digest(*plan.jobs[job].case, job.method, job.preset, changes)[:16]
+    if saved and folder.begun_earlier():
+        keys = (
+            (key, job, each.is_same(job))
+            for key, job, each in plan.earlier_keys()
+            if job.key not in finished
+        )
+        adopt(checkpoints, keys)

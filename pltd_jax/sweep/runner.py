@@ -8,11 +8,11 @@ from feature_export.cache import digest
 from pltd_jax.data.observation import Observation
 from pltd_jax.data.shapes import Cube
 from pltd_jax.errors import require
+from pltd_jax.recipes.workspace import Workspace
 from pltd_jax.run.checkpoints import Checkpoints
 from pltd_jax.run.cluster import Cluster
 from pltd_jax.run.execute import execute, export_features
 from pltd_jax.run.jobs import Job
-from pltd_jax.stages.workspace import Workspace
 from pltd_jax.sweep import table
 from pltd_jax.sweep.folder import WorkFolder
 from pltd_jax.sweep.grid import Grid
@@ -42,7 +42,7 @@ def run_sweep(
         return fit_psnr(plan.images.truth(plan.jobs[job].case.image), seen, estimate, grid.peak)
 
     with cluster.together(), Workspace(cache_dir) as workspace, contextlib.ExitStack() as held:
-        plan = SweepPlan(grid, folder.begun_in_format_1())
+        plan = SweepPlan(grid)
         pending = pending_jobs(plan, folder, workspace.cache, cluster)
         plans = cluster.meet("planned", digest([job.key for job in plan.jobs])) or [""]
         require(len(set(plans)) == 1, "the processes differ in their flags, images or code.")
@@ -55,12 +55,12 @@ def run_sweep(
         stored = stored_jobs(plan, folder)  # again, now that no other run can be adding records
         pending = [job for job in pending if job not in stored]
         checkpoints = Checkpoints(folder.checkpoints, checkpoint_seconds)
-        for job, task in execute(
+        for job, done in execute(
             pending, workspace, checkpoints, batch_size, progress, watch=watch
         ):
-            case, labels = plan.jobs[job]
+            case, labels, _ = plan.jobs[job]
             truth = plan.images.truth(case.image)
-            record, arrays = record_of(job, task, labels, truth, grid.peak)
+            record, arrays = record_of(job, done, labels, truth, grid.peak)
             folder.save(job.key, record, arrays)
             if cluster.leads:
                 table.append(folder, record)

@@ -4,11 +4,11 @@ import warnings
 
 import numpy as np
 import pytest
+from pltd_jax.stages.tune.holdout import held_out
 
 from pltd_jax import draw_mask, restore
 from pltd_jax.data.observation import Observation
 from pltd_jax.data.outliers import outliers_in
-from pltd_jax.stages.tune.holdout import held_out
 
 ROWS, COLUMNS = np.ogrid[:32, :40]
 ALL = np.ones((32, 40, 3), bool)

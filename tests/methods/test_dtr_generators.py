@@ -3,6 +3,7 @@
 import jax
 import numpy as np
 import pytest
+from pltd_jax.run.released import released_config
 
 from pltd_jax import InputError, draw_mask
 from pltd_jax.core import Problem, solve
@@ -11,7 +12,6 @@ from pltd_jax.methods.neural.dtr import Dtr
 from pltd_jax.methods.neural.unet3d import Layer3d
 from pltd_jax.ops.convolution import Convolution
 from pltd_jax.run.jobs import Variant, plan_job
-from pltd_jax.run.released import released_config
 
 
 def blank(*shape):

@@ -2,11 +2,6 @@
 
 import numpy as np
 import pytest
-from scipy import ndimage
-
-from pltd_jax import draw_mask
-from pltd_jax.data.gap_shapes import calls_for_kriging
-from pltd_jax.data.observation import Observation
 from pltd_jax.methods.gaussian import Gaussian
 from pltd_jax.methods.kriging.channels import MOST_CHANNELS, Channels
 from pltd_jax.methods.kriging.conditioning import FREE_MEAN, Gaps, conditioned
@@ -14,6 +9,11 @@ from pltd_jax.methods.kriging.frequencies import frequencies_of
 from pltd_jax.methods.kriging.relevance import is_unrelated
 from pltd_jax.methods.kriging.spectrum import first_guess
 from pltd_jax.methods.kriging.stationary import stationary_fill
+from scipy import ndimage
+
+from pltd_jax import draw_mask
+from pltd_jax.data.gap_shapes import calls_for_kriging
+from pltd_jax.data.observation import Observation
 from pltd_jax.methods.linear import Linear
 
 

@@ -3,6 +3,7 @@
 import jax
 import numpy as np
 import scipy
+from pltd_jax.run.released import released_config
 
 from pltd_jax import draw_mask
 from pltd_jax.core import Problem
@@ -10,7 +11,6 @@ from pltd_jax.data.observation import Observation
 from pltd_jax.methods.classical.mttd import Mttd
 from pltd_jax.ops.tensors import square_fold, square_unfold
 from pltd_jax.run.jobs import Variant, plan_job
-from pltd_jax.run.released import released_config
 
 SHAPE = (6, 8, 3)
 IMAGE = np.random.default_rng(0).random(SHAPE, np.float32)

@@ -1,6 +1,7 @@
 import jax
 import numpy as np
 import pytest
+from pltd_jax.run.released import released_config
 
 from pltd_jax import draw_mask, restore, score
 from pltd_jax.core import Problem
@@ -11,7 +12,6 @@ from pltd_jax.methods.neural.s2ntnn import coarse_fill
 from pltd_jax.methods.neural.unet import Doubling
 from pltd_jax.ops.convolution import Convolution
 from pltd_jax.run.jobs import Variant, plan_job
-from pltd_jax.run.released import released_config
 
 
 @pytest.mark.parametrize(

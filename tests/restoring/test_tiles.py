@@ -3,13 +3,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pltd_jax.methods.gaussian import Gaussian
 from skimage import data
 
 from pltd_jax import draw_mask, restore, score
 from pltd_jax.data.possible import Declared
 from pltd_jax.data.scene import Scene
 from pltd_jax.data.shapes import whole
-from pltd_jax.methods.gaussian import Gaussian
 from pltd_jax.restoring.mosaic import Mosaic
 from pltd_jax.restoring.tiles import tiles_with_gaps
 

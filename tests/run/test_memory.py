@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import jax
 import numpy as np
 import pytest
+from pltd_jax.stages.fit import Fit
 
 from pltd_jax import InputError, restore, restore_many
 from pltd_jax.cli.process import tune_process
@@ -14,7 +15,6 @@ from pltd_jax.run import host_memory, loop, memory
 from pltd_jax.run.checkpoints import Checkpoints
 from pltd_jax.run.cluster import Cluster
 from pltd_jax.run.elastic import ElasticRun
-from pltd_jax.stages.fit import Fit
 
 IMAGES = np.random.default_rng(0).random((3, 6, 5, 2), np.float32)
 STEPS = 40

@@ -11,12 +11,12 @@ import flax.linen as nn
 import numpy as np
 import optax
 import pytest
+from pltd_jax.methods.gaussian import Gaussian
+from pltd_jax.stages.fit import diverged
 from skimage import data
 
 from pltd_jax import Grid, InputError, core, draw_mask, restore, run_sweep
 from pltd_jax.methods import pltd as presets
-from pltd_jax.methods.gaussian import Gaussian
-from pltd_jax.stages.fit import diverged
 from pltd_jax.sweep.folder import WorkFolder
 from pltd_jax.sweep.plan import SweepPlan
 from pltd_jax.sweep.summary import scores_table, standings

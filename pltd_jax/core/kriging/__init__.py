@@ -22,10 +22,12 @@ from pltd_jax.core.kriging.references import is_related
 from pltd_jax.core.kriging.stationary import Covariance, Effort, Stationary, stationary_fill
 from pltd_jax.core.problem import Problem
 from pltd_jax.core.smooth import smooth_fill
-from pltd_jax.data.gap_shapes import are_clouds
+from pltd_jax.data.gap_shapes import are_areas
 from pltd_jax.ops.precision import single_precision
 from pltd_jax.ops.tensors import Scalar
 from pltd_jax.presets import MOST_SCATTERED
+
+__all__ = ["Kriged", "Learned", "Options", "apply", "is_related", "krige", "learn"]
 
 ROUNDS, LAST_ROUNDS = 8, 3  # of learning; and once the held-out entries are back
 DRAWS = 3  # for the standard errors
@@ -112,8 +114,8 @@ def learn(
         )
     return (
         learned,
-        estimate.reshape(trial.shape),
-        kriged.variance[..., : channels.own].reshape(trial.shape),
+        estimate.reshape(trial.values.shape),
+        kriged.variance[..., : channels.own].reshape(trial.values.shape),
     )
 
 
@@ -137,8 +139,8 @@ def apply(
             channels, kriged.mean, series.gaps.reshape(estimate.shape), learned.local, key
         )
         estimate += learned.local_share * (other - estimate)
-    return estimate.reshape(series.shape), kriged.variance[..., : channels.own].reshape(
-        series.shape
+    return estimate.reshape(series.values.shape), kriged.variance[..., : channels.own].reshape(
+        series.values.shape
     )
 
 
@@ -162,6 +164,6 @@ def _stationary(
     if options.fixed_spectrum is None:
         gaps = series.gaps & series.observed.any(axis=(0, 1))
         sparse = gaps.sum() > MOST_SCATTERED * (gaps | series.observed).sum()
-        fixed = sparse & ~are_clouds(gaps, series.observed)
+        fixed = sparse & ~are_areas(gaps, series.observed)
         return kriged._replace(mean=jax.lax.cond(fixed, smooth, lambda: kriged.mean))
     return kriged

@@ -42,7 +42,7 @@ class Channels:
             stack = jnp.concatenate([stack, guides, *alike], axis=2)
         observed = jnp.isfinite(stack)
         days = jnp.pad(
-            jnp.tile(times - times[0], series.shape[2]), (0, stack.shape[2] - flat.shape[2])
+            jnp.tile(times - times[0], series.values.shape[2]), (0, stack.shape[2] - flat.shape[2])
         )
         return Channels(
             jnp.where(observed, stack, 0), observed, days, flat.size, flat.shape[2], len(times)

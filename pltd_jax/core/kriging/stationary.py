@@ -137,14 +137,14 @@ def _kriged(
             lambda: 0 * field,
             lambda: jax.random.normal(jax.random.fold_in(key, number), shape),
         )
-        # Held-out errors were matched to the variance under the trial's spectrum, so that one stays.
+        # Held-out errors were matched to the variance under the trial's spectrum, so it stays.
         used = jax.lax.cond(was_learned & (number > rounds), lambda: first, lambda: spectrum)
         steps = jnp.where(is_mean, MEAN_STEPS, DRAW_STEPS)
         tolerance = jnp.where(
             thin, THIN_TOLERANCE, jnp.where(is_mean, MEAN_TOLERANCE, DRAW_TOLERANCE)
         )
         drawn = conditioned(used, grid, gaps, field, noise, steps, tolerance)
-        return jax.lax.switch(  # type: ignore[no-any-return]
+        return jax.lax.switch(
             jnp.sign(number - rounds) + 1,
             [
                 lambda: (fitted(spectrum, grid, drawn, kernels, pixels, live), mean, variance),

@@ -10,14 +10,21 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 from pltd_jax.core.patches import styles
 from pltd_jax.core.patches.conditioning import Canvas, conditioned
 from pltd_jax.core.patches.layout import blocks_over
-from pltd_jax.core.patches.styles import COMPONENTS, Patching, Style, bands_per_pass
+from pltd_jax.core.patches.styles import Patching, Style
 from pltd_jax.core.problem import Problem
 from pltd_jax.core.smooth import step_scatter
 from pltd_jax.errors import require
 from pltd_jax.ops.planes import Size, mirrored, within
 from pltd_jax.ops.precision import single_precision
 from pltd_jax.ops.tensors import Index, Tensor
-from pltd_jax.presets import USUAL_ROUNDS, patch_rounds
+from pltd_jax.presets import (
+    COMPONENTS,
+    USUAL_ROUNDS,
+    bands_per_pass,
+    enough_entries,
+    ideal_side,
+    patch_rounds,
+)
 
 Noise = Float[Array, " bands"]
 
@@ -77,13 +84,13 @@ def _choices(problem: Problem) -> list[tuple[Patching, Bool[Array, ""]]]:
     (height, width, all_bands), seen = problem.shape, problem.observed
     bands, rate = bands_per_pass(all_bands, False), seen.sum() / (seen | problem.gaps).sum()
     whole = (seen == seen[..., :1]).all()
-    ideal = styles.ideal_side(bands, rate, False, jnp)
+    ideal = ideal_side(bands, rate, False, jnp)
     nearest = jnp.abs(jnp.log(jnp.array(SIDES) / ideal)).argmin()
 
     def patching(side: int, most: float, components: bool = False) -> Patching:
         return Patching(min(side, height, width), False, 8 * math.ceil(most / 8), components)
 
-    mosts = MOST_ENTRIES, *[2.2 * styles.enough_entries(bands)] * (len(SIDES) - 1)
+    mosts = MOST_ENTRIES, *[2.2 * enough_entries(bands)] * (len(SIDES) - 1)
     across = round(min(8, (1.2 * MOST_ENTRIES / bands_per_pass(all_bands, True)) ** 0.5))
     return [
         *((patching(SIDES[i], most), ~whole & (nearest == i)) for i, most in enumerate(mosts)),

@@ -1,13 +1,6 @@
-"""What a pass over the patches can vary, and what suits a problem."""
+"""What a pass over the patches can vary."""
 
-import math
-from typing import Any, NamedTuple
-
-import numpy as np
-
-BANDS_AT_ONCE = 36
-COMPONENTS = 6  # of many bands, that stand for them where whole pixels are missing
-LONGEST_SIDE = 16
+from typing import NamedTuple
 
 
 class Patching(NamedTuple):
@@ -33,22 +26,3 @@ class Style(NamedTuple):
 def style_for(bands: int) -> Style:
     """Many bands say more of a gap than other patches do, and their samples deserve more trust."""
     return Style() if bands <= 3 else Style(handicap=2, slack=0.1, nugget=0.005)
-
-
-def bands_per_pass(bands: int, components: bool) -> int:
-    if components:
-        return min(bands, COMPONENTS)
-    return math.ceil(bands / math.ceil(bands / BANDS_AT_ONCE))
-
-
-def enough_entries(bands: int) -> float:
-    """The observed entries that a patch of so many bands should hold."""
-    return 18 * (bands / 3) ** 0.35
-
-
-def ideal_side(bands: int, rate: Any, whole_pixels: bool, xp: Any = np) -> Any:
-    """For the bands of a pass. Where whole pixels are missing, a patch must reach across them."""
-    side = (enough_entries(bands) / (bands * rate)) ** 0.5
-    if whole_pixels:
-        side = xp.maximum(side, xp.minimum(8, (160 / (bands * rate)) ** 0.5))
-    return xp.clip(side, 3, LONGEST_SIDE / 1.3)

@@ -49,6 +49,7 @@ class Reading:
     collar: Literal["auto", "keep", "concave", "fill"] = "auto"
     never_observed: Literal["fill", "keep"] = "fill"
     keep_bands: Sequence[int] = ()
+    guide_bands: Sequence[int] | None = None
 
     def __post_init__(self) -> None:
         require(not (self.missing and self.observed), "give --missing or --observed, not both.")

@@ -9,6 +9,7 @@ from jaxtyping import Array, Bool, Int
 
 from pltd_jax.core import Problem, State
 from pltd_jax.data.observation import Observation
+from pltd_jax.data.survey import Survey
 from pltd_jax.methods.classical.iteration import Classical
 from pltd_jax.ops.tensors import Tensor
 
@@ -23,18 +24,20 @@ class Factored(Classical):
 
     def extra(self, observation: Observation, seed: int) -> Bool[np.ndarray, "*rest"]:
         """Which bands of the full tensor the problem holds."""
-        shape = full_shape(observation)
-        if len(shape) == 3:
-            return np.ones(shape[2], bool)
-        return observation.live_bands.reshape(shape[2:])
+        if observation.data.ndim < 4:
+            return np.ones(observation.shape[2], bool)
+        return observation.live_bands.reshape(observation.data.shape[2:])
+
+    def traced_extra(self, problem: Problem, shape: tuple[int, ...], key: object) -> Array:
+        return jnp.ones(shape[2:], bool)
 
 
-def full_shape(observation: Observation) -> tuple[int, ...]:
-    return observation.data.shape if observation.data.ndim == 4 else observation.shape
+def full_shape(survey: Survey) -> tuple[int, ...]:
+    return survey.data_shape if len(survey.data_shape) == 4 else survey.shape
 
 
-def parameter_budget(observation: Observation) -> float:
-    return PARAMETERS_PER_ENTRY * math.prod(full_shape(observation))
+def parameter_budget(survey: Survey) -> float:
+    return PARAMETERS_PER_ENTRY * math.prod(full_shape(survey))
 
 
 def full_order(problem: Problem) -> Problem:

@@ -17,7 +17,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
 from pltd_jax.core import Problem
-from pltd_jax.data.observation import Observation
+from pltd_jax.data.survey import Survey
 from pltd_jax.errors import require
 from pltd_jax.methods.classical.factored import (
     Factored,
@@ -50,18 +50,18 @@ class Fctn(Factored):
     tolerance: Weight = 1e-5  # the relative change at which the fit stops
 
     @classmethod
-    def configure(cls, observation: Observation, preset: str) -> Self:
-        shape = full_shape(observation)
+    def configure(cls, survey: Survey, preset: str) -> Self:
+        shape = full_shape(survey)
         ranks = {
             bond: min(5, max(2, round(math.sqrt(min(shape[axis] for axis in bond)))))
             for bond in _bonds(shape)
         }
         rows, columns, *_ = map(math.prod, Network(shape, ranks | {(0, 1): 1}).factor_shapes())
-        ranks[0, 1] = min(50, max(2, round(parameter_budget(observation) / (rows + columns))))
+        ranks[0, 1] = min(50, max(2, round(parameter_budget(survey) / (rows + columns))))
         return cls(ranks=tuple(ranks.values()))
 
-    def check(self, observation: Observation) -> None:
-        bonds = len(_bonds(full_shape(observation)))
+    def check(self, survey: Survey) -> None:
+        bonds = len(_bonds(full_shape(survey)))
         cause = f"this data needs {bonds} ranks, one for each pair of axes, not {self.ranks}."
         require(len(self.ranks) == bonds, cause)
 
@@ -92,8 +92,8 @@ class Fctn(Factored):
     def parameters(self, params: State) -> list[Factor]:
         return params.factors
 
-    def floats_for_ranks(self, observation: Observation) -> int:
-        return self._network(full_shape(observation)).floats()
+    def floats_for_ranks(self, survey: Survey) -> int:
+        return self._network(full_shape(survey)).floats()
 
     def _network(self, shape: tuple[int, ...]) -> Network:
         return Network(shape, dict(zip(_bonds(shape), self.ranks, strict=True)))

@@ -15,7 +15,7 @@ import numpy as np
 from jaxtyping import Array, Float, Float32, PRNGKeyArray
 
 from pltd_jax.core import Problem
-from pltd_jax.data.observation import Observation
+from pltd_jax.data.survey import Survey
 from pltd_jax.methods.classical.iteration import (
     Admm,
     Growth,
@@ -85,8 +85,8 @@ class Ftnn(Admm):
     levels: Count
 
     @classmethod
-    def configure(cls, observation: Observation, preset: str) -> Self:
-        return cls(levels=min(4, max(1, math.ceil(math.log2(observation.shape[2])))))
+    def configure(cls, survey: Survey, preset: str) -> Self:
+        return cls(levels=min(4, max(1, math.ceil(math.log2(survey.shape[2])))))
 
     def floats_per_pixel(self, bands: int) -> int:
         return 8 * len(FILTERS[self.filters]) * self.levels * bands

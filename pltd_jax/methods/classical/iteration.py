@@ -10,7 +10,7 @@ import pydantic
 from jaxtyping import Array, Bool, PRNGKeyArray, PyTree
 
 from pltd_jax.core import Metrics, Problem, Solver, State
-from pltd_jax.data.observation import Observation
+from pltd_jax.data.survey import Survey
 from pltd_jax.methods.base import Iterative
 from pltd_jax.methods.config import Positive, Weight
 from pltd_jax.ops.tensors import AnyOrder, Index, Scalar, Tensor
@@ -83,6 +83,6 @@ def is_near(new: AnyOrder, old: AnyOrder, tolerance: Scalar | float) -> Bool[Arr
     return jnp.sum((new - old) ** 2) <= tolerance**2 * jnp.sum(old**2)
 
 
-def is_colour(observation: Observation) -> bool:
+def is_colour(survey: Survey) -> bool:
     """Whether the authors' settings for colour apply, rather than those for spectral data."""
-    return observation.shape[2] <= 4
+    return survey.shape[2] <= 4

@@ -20,7 +20,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from pltd_jax.core import Problem
 from pltd_jax.core import State as SolverState
-from pltd_jax.data.observation import Observation
+from pltd_jax.data.survey import Survey
 from pltd_jax.methods.classical.iteration import (
     Admm,
     Step,
@@ -90,12 +90,8 @@ class Mttd(Admm):
         return super().changed(settings)
 
     @classmethod
-    def as_released(cls) -> type["Mttd"]:
-        return FirstMttd
-
-    @classmethod
-    def configure(cls, observation: Observation, preset: str) -> Self:
-        if is_colour(observation):
+    def configure(cls, survey: Survey, preset: str) -> Self:
+        if is_colour(survey):
             return cls(
                 slice_weight=1e-2, variation_weight=1.0, variation_penalty=1e-2, band_variation=0.0
             )
@@ -198,13 +194,6 @@ class Mttd(Admm):
             gradients - variation.multipliers / stiffness, self.variation_weight / stiffness
         )
         return Variation(sparse, variation.multipliers + stiffness * (sparse - gradients))
-
-
-@dataclass(frozen=True, kw_only=True)
-class FirstMttd(Mttd):
-    revision = 1
-
-    transform: Literal[Transform, "learned"] = "dct"
 
 
 def principal_axes(square: Float[Array, "rows columns slices"]) -> Basis:

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from pltd_jax.core import Problem
-from pltd_jax.data.observation import Observation
+from pltd_jax.data.survey import Survey
 from pltd_jax.methods.classical.iteration import Admm, Step, all_within, is_colour, misfit
 from pltd_jax.methods.config import Count, Positive, Settings, Weight
 from pltd_jax.ops.tensors import (
@@ -47,8 +47,8 @@ class Tctv(Admm):
     along_bands: bool  # whether the bands are differenced too
 
     @classmethod
-    def configure(cls, observation: Observation, preset: str) -> Self:
-        return cls(along_bands=not is_colour(observation))
+    def configure(cls, survey: Survey, preset: str) -> Self:
+        return cls(along_bands=not is_colour(survey))
 
     def floats_per_pixel(self, bands: int) -> int:
         return 40 * bands

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from pltd_jax.core import Problem
-from pltd_jax.data.observation import Observation
+from pltd_jax.data.survey import Survey
 from pltd_jax.methods.classical.factored import (
     Factored,
     full_order,
@@ -54,8 +54,8 @@ class Trlrf(Admm, Factored):
     fit_weight: Positive = 3.0  # of the squared error, against the nuclear norms
 
     @classmethod
-    def configure(cls, observation: Observation, preset: str) -> Self:
-        rank = math.sqrt(parameter_budget(observation) / sum(full_shape(observation)))
+    def configure(cls, survey: Survey, preset: str) -> Self:
+        rank = math.sqrt(parameter_budget(survey) / sum(full_shape(survey)))
         return cls(rank=min(12, max(4, round(rank))))
 
     def rivals(self) -> list[Settings]:
@@ -91,8 +91,8 @@ class Trlrf(Admm, Factored):
     def parameters(self, params: State) -> list[Factor]:
         return params.cores
 
-    def floats_for_ranks(self, observation: Observation) -> int:
-        return self._ring(full_shape(observation)).floats()
+    def floats_for_ranks(self, survey: Survey) -> int:
+        return self._ring(full_shape(survey)).floats()
 
     def _ring(self, shape: tuple[int, ...]) -> Network:
         bonds = [(axis, (axis + 1) % len(shape)) for axis in range(len(shape))]

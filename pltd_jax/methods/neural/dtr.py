@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pydantic
@@ -12,6 +13,7 @@ from pltd_jax.core import Problem
 from pltd_jax.core.low_rank import FACTORS
 from pltd_jax.data.observation import Observation
 from pltd_jax.data.shapes import Cube
+from pltd_jax.data.survey import Survey
 from pltd_jax.errors import require
 from pltd_jax.methods.config import Count, Settings
 from pltd_jax.methods.descending import Descending
@@ -38,12 +40,12 @@ class Dtr(Descending):
     sigmoid: bool = True  # after the generator; the paper does not say
 
     @classmethod
-    def configure(cls, observation: Observation, preset: str) -> Self:
+    def configure(cls, survey: Survey, preset: str) -> Self:
         return cls(
             steps=7000,
             learning_rate=1e-3,
             data_term="half_sum",
-            latent_channels=observation.shape[2],
+            latent_channels=survey.shape[2],
         )
 
     def changed(self, settings: Settings) -> Self:
@@ -60,31 +62,25 @@ class Dtr(Descending):
         )
         return config
 
-    def check(self, observation: Observation) -> None:
-        super().check(observation)
-        bands = observation.shape[2]
+    def check(self, survey: Survey) -> None:
+        super().check(survey)
+        bands = survey.shape[2]
         require(
             self.layers or self.generator not in SLICE_MAKERS or self.latent_channels == bands,
             f"generator '{self.generator}' with layers=0 needs latent_channels={bands}.",
         )
 
-    def as_json(self) -> dict[str, Any]:
-        """The U-Net goes unnamed, as in the stored results that must match it."""
-        values = super().as_json()
-        if self.generator == "unet":
-            del values["generator"]
-        return values
-
-    def resolved(self) -> dict[str, Any]:
-        return super().resolved() | {"generator": self.generator}
-
     def extra(self, observation: Observation, seed: int) -> Cube | None:
-        if self.generator == "nmf":
-            return None
-        cell = 2 ** (self.levels - 1)
-        canvas = [size + -size % cell for size in observation.shape[:2]]
-        shape = (*canvas, self._noise_channels())
-        return np.random.default_rng(seed).random(shape, np.float32) / 10
+        shape = self._noise_shape(observation.shape)
+        return shape and np.random.default_rng(seed).random(shape, np.float32) / 10
+
+    def traced_extra(self, problem: Problem, shape: tuple[int, ...], key: Any) -> Any:
+        noise = self._noise_shape(shape)
+        return noise and jax.random.uniform(jax.random.fold_in(key, 1), noise) / 10
+
+    def _noise_shape(self, shape: tuple[int, ...]) -> Any:
+        canvas = [size + -size % 2 ** (self.levels - 1) for size in shape[:2]]
+        return None if self.generator == "nmf" else (*canvas, self._noise_channels())
 
     def network(self, platform: str) -> nn.Module:
         return DtrNetwork(self, Convolution(platform, 2, self.mixed_precision))
@@ -94,10 +90,10 @@ class Dtr(Descending):
         per_width = {"unet": 50, "nmf": 0, "vnet": 50, "densenet": 250, "unet3d": 110 * channels}
         return per_width[self.generator] * self.width + 10 * (bands + channels)
 
-    def floats_for_ranks(self, observation: Observation) -> int:
+    def floats_for_ranks(self, survey: Survey) -> int:
         if self.generator != "nmf":
             return 0
-        height, width, _ = observation.shape
+        height, width, _ = survey.shape
         return 6 * self.latent_channels * self.rank(width) * (height + width)
 
     def rank(self, columns: int) -> int:

@@ -10,7 +10,7 @@ from jaxtyping import Array, PRNGKeyArray
 
 from pltd_jax.core import Problem
 from pltd_jax.core.low_rank import FACTORS
-from pltd_jax.data.observation import Observation
+from pltd_jax.data.survey import Survey
 from pltd_jax.methods.config import Count, Weight
 from pltd_jax.methods.descending import Descending
 from pltd_jax.methods.neural.layers import Layer
@@ -26,14 +26,14 @@ class Hlrtf(Descending):
     variation_weight: Weight
 
     @classmethod
-    def configure(cls, observation: Observation, preset: str) -> Self:
+    def configure(cls, survey: Survey, preset: str) -> Self:
         """The authors expand 80 bands once and colour ten times; between, to 80 slices or more."""
         return cls(
             steps=4000,
             learning_rate=3e-3,
             weight_decay=1e-7,
             data_term="per_entry",
-            expand=min(10, math.ceil(80 / observation.shape[2])),
+            expand=min(10, math.ceil(80 / survey.shape[2])),
             shrink=5,
             variation_weight=1e-9,
         )

@@ -12,9 +12,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
-from pltd_jax.core import Problem
+from pltd_jax.core import Problem, smooth_fill
 from pltd_jax.data.observation import Observation
 from pltd_jax.data.shapes import Cube
+from pltd_jax.data.survey import Survey
 from pltd_jax.methods.config import Count, Weight
 from pltd_jax.methods.descending import Descending
 from pltd_jax.methods.linear import Linear, interpolate
@@ -33,45 +34,37 @@ class S2ntnn(Descending):
     nuclear_weight: Weight
 
     @classmethod
-    def configure(cls, observation: Observation, preset: str) -> Self:
+    def configure(cls, survey: Survey, preset: str) -> Self:
         """On cubes, the authors' own settings fall short of the published scores."""
-        config = cls.as_demonstrated(observation)
-        if observation.shape[2] <= 4:
+        config = cls.as_demonstrated(survey)
+        if survey.shape[2] <= 4:
             return config
         adam = {"learning_rate": 3e-3, "schedule": "trapezoid", "beta2": 0.9}
         return config.changed({**adam, "steps": 3000, "nuclear_weight": 2e-6})
 
     @classmethod
-    def as_demonstrated(cls, observation: Observation) -> Self:
+    def as_demonstrated(cls, survey: Survey) -> Self:
         """The authors expand twice, and advise more for few bands: here, to 60 slices or more."""
         return cls(
             steps=7000,
             learning_rate=1e-3,
             data_term="per_entry",
-            expand=max(2, math.ceil(60 / observation.shape[2])),
+            expand=max(2, math.ceil(60 / survey.shape[2])),
             nuclear_weight=2e-7,
         )
 
-    @classmethod
-    def as_released(cls) -> type["S2ntnn"]:
-        return FirstS2ntnn
-
     def extra(self, observation: Observation, seed: int) -> Cube:
         return coarse_fill(observation)
+
+    def traced_extra(self, problem: Problem, shape: tuple[int, ...], key: PRNGKeyArray) -> Tensor:
+        """The smooth fill, since the authors' triangulation cannot be traced."""
+        return smooth_fill(problem)
 
     def network(self, platform: str) -> nn.Module:
         return S2ntnnNetwork(self, Convolution(platform, 0, self.mixed_precision))
 
     def floats_per_pixel(self, bands: int) -> int:
         return (10 * self.expand + 10) * bands
-
-
-class FirstS2ntnn(S2ntnn):
-    revision = 1
-
-    @classmethod
-    def configure(cls, observation: Observation, preset: str) -> Self:
-        return cls.as_demonstrated(observation)
 
 
 class S2ntnnNetwork(nn.Module):

@@ -1,0 +1,76 @@
+"""The one look at the data: all the facts that a recipe is chosen by."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from pltd_jax.data.colour import band_count, rgb_bands
+from pltd_jax.data.gap_shapes import are_areas
+from pltd_jax.data.observation import Observation
+
+FEW_GAPS = 0.001  # of the entries
+FEW_PIXELS, MOST_OF_FEW = 256, 0.25  # so many are few in any image, up to this share of it
+
+
+@dataclass(frozen=True)
+class Survey:
+    data_shape: tuple[int, ...]  # of what is fitted in one piece
+    bands: int  # those with an observed entry; each date's count
+    share: float  # of the entries that are gaps
+    gap_pixels: int
+    areas: bool  # the gaps are mostly clouds, stripes or holes
+    beside: float  # the bands observed at an average gap's pixel; 0 if whole pixels are missing
+    clumping: float  # an empty pixel's distance from the data, over that of scattered ones
+    dates: int = 0
+    reference: bool = False
+    noisy: bool = False  # the observed entries are to be estimated too
+    rgb: tuple[int, ...] | None = None  # the bands that show it best, counted from 1, if known
+    tiled: bool = False
+    entries: int = 0  # in the parts of the scene that have gaps
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.data_shape[0], self.data_shape[1], self.bands
+
+    @property
+    def few(self) -> bool:
+        return 0 < self.share < (MOST_OF_FEW if self.gap_pixels <= FEW_PIXELS else FEW_GAPS)
+
+    @property
+    def guide_bands(self) -> Any:
+        return self.rgb or rgb_bands(band_count(self.data_shape))
+
+    def sized(self, tile: Observation) -> "Survey":
+        """For a part of the scene. Only its shape counts, so that all parts get one route."""
+        bands = tile.shape[2]
+        beside = self.beside * ((bands - 1) / max(1, self.bands - 1))
+        return replace(self, data_shape=tile.data.shape, bands=bands, beside=beside)
+
+    def __str__(self) -> str:
+        kind = "few" if self.few else "areas" if self.areas else "scattered"
+        more = [f"{self.dates} dates"] * (self.dates > 0) + ["a reference"] * self.reference
+        return "; ".join([f"{self.share:.1%} gaps ({kind})", *more])
+
+
+def survey(seen: Observation) -> Survey:
+    from scipy import ndimage
+
+    gaps, observed = seen.gaps.sum(axis=2), seen.observed.sum(axis=2)
+    empty, clumping = (observed == 0) & (gaps > 0), 0.0
+    if empty.any():
+        scattered = max(1.0, 0.5 * np.sqrt(1 + empty.sum() / np.count_nonzero(observed)))
+        clumping = float(ndimage.distance_transform_edt(observed == 0)[empty].mean() / scattered)
+    return Survey(
+        data_shape=seen.data.shape,
+        bands=seen.shape[2],
+        share=float(gaps.sum() / (gaps.sum() + observed.sum())),
+        gap_pixels=int(np.count_nonzero(gaps)),
+        areas=bool(are_areas(seen.as_stack(seen.gaps), seen.as_stack(seen.observed))),
+        beside=float(np.average(observed, weights=gaps)) if gaps.any() else 0.0,
+        clumping=clumping,
+        dates=len(seen.times or ()),
+        reference=seen.reference is not None,
+        noisy=seen.noisy,
+        entries=seen.data.size,
+    )
