@@ -162,12 +162,13 @@ def lighten(monkeypatch):
     light = {"widths": (4,), "edge_weight": None, "band_weight": None, "optimizer": adam}
 
     def install(**more):
+        def lighter(usual):
+            return lambda *given, **named: dataclasses.replace(
+                usual(*given, **named), **light | more
+            )
+
         for name in "fast", "long_fit":
-
-            def lighter(*given, usual=getattr(pltd, name), **named):
-                return dataclasses.replace(usual(*given, **named), **light | more)
-
-            monkeypatch.setattr(pltd, name, lighter)
+            monkeypatch.setattr(pltd, name, lighter(getattr(pltd, name)))
 
     return install
 

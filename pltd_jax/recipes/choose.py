@@ -17,7 +17,7 @@ from pltd_jax.presets import MOST_SCATTERED
 from pltd_jax.recipes.choices import AUTO, SHARED_SETTINGS, Choices
 from pltd_jax.recipes.features import Features
 from pltd_jax.recipes.fills import EmptyDates, Filling, Residual
-from pltd_jax.recipes.fit import Fitting, Race
+from pltd_jax.recipes.fit import FittedOnce, Fitting, Race
 from pltd_jax.recipes.kriging import Krige
 from pltd_jax.recipes.patches import Patches, side_for
 from pltd_jax.recipes.recipe import Recipe
@@ -85,6 +85,10 @@ def _stages(survey: Survey, config: Method, error_bars: bool) -> Iterator[Stage]
     """The table: each `if` is a row."""
     kriged, budget = config.kriging or isinstance(config, Kriging), config.time_budget or math.inf
     own = tuple(_own_stages(survey, config, budget))
+    if own and kriged and not config.tuned:
+        own = (FittedOnce(own, survey.tiled, reason="the trial's fit serves the whole image too"),)
+    if own and config.fill_residual and not survey.noisy:
+        own += (Residual(reason="what the fit misses at observed entries carries into the gaps"),)
     smooth = (Filling(Gaussian()),)
     if kriged:
         fixed = survey.share > MOST_SCATTERED and not survey.areas
@@ -150,8 +154,6 @@ def _own_stages(survey: Survey, config: Method, budget: float) -> Iterator[Stage
         yield Fitting(
             (cast(Iterative, config.alone()),), reason="a model is fitted to the observed entries"
         )
-    if config.fill_residual and not survey.noisy:
-        yield Residual(reason="what the fit misses at observed entries carries into the gaps")
 
 
 def _unread(survey: Survey, config: Method) -> set[str]:

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from feature_export.cache import Tokens
+from feature_export.client import Guide
 from pltd_jax.data.noise import band_weights
 from pltd_jax.data.shapes import Cube, Curve
 from pltd_jax.methods.base import FeatureSettings, FinishSettings, Iterative
-from pltd_jax.recipes.stage import Estimate, Learned, Stage, Trial
+from pltd_jax.recipes.stage import Estimate, Learned, Stage, Trial, applied
 from pltd_jax.recipes.task import Task, Work, padded
 
 STRIDE = 10  # steps; a fit pauses only at their multiples
@@ -112,6 +113,36 @@ class Race(Stage):
                 default, steps=min(default.steps, max(LEAST_STEPS, int(default.steps * fits / 2)))
             )
         ]
+
+
+@dataclass(frozen=True)
+class FittedOnce(Stage):
+    """The trial's fit serves the whole observation too. The residual brings back what it lacks."""
+
+    name = "fitted once"
+    stages: tuple[Stage, ...]
+    tiled: bool  # other tiles need fits of their own
+    source: str = ""  # the digest of the observation that `kept` is for
+    kept: Estimate | None = None
+
+    def settings(self) -> dict[str, Any]:
+        return {}
+
+    def parts(self) -> Sequence[Stage]:
+        return self.stages
+
+    def guides(self, task: Task) -> list[Guide]:
+        return super().guides(task) if task.whole or self.tiled else []
+
+    def learn(self, trial: Trial, estimate: Estimate) -> Work[Learned]:
+        estimate = yield from applied(self.stages, trial.task, estimate)
+        source, kept = (trial.task.whole or trial.task).digest, Estimate(estimate.cube)
+        return Learned((replace(self, source=source, kept=kept),), estimate)
+
+    def apply(self, task: Task, estimate: Estimate) -> Work[Estimate]:
+        if self.kept and task.digest == self.source:
+            return estimate._replace(cube=self.kept.cube)
+        return (yield from applied(self.stages, task, estimate))
 
 
 def _own_settings(config: Iterative) -> dict[str, Any]:

@@ -8,9 +8,10 @@ import numpy as np
 from pltd_jax.data.shapes import Cube, CubeMask
 from pltd_jax.methods.fills import Gaussian
 from pltd_jax.recipes.fit import Fit
+from pltd_jax.recipes.holdout import held_out
 from pltd_jax.recipes.recipe import Recipe
 from pltd_jax.recipes.stage import Estimate, Stage, Trial, applied, learned
-from pltd_jax.recipes.task import Task, Work, padded, problem_of
+from pltd_jax.recipes.task import Task, Work, at_once, padded
 
 if TYPE_CHECKING:
     from pltd_jax.core.errors import Drafts, ErrorModel
@@ -25,19 +26,14 @@ class Findings(NamedTuple):
     unit: float = 1.0  # what 1 stood for in the trial
 
 
-def without_held_out(task: Task) -> Work[Task]:
+def without_held_out(task: Task) -> Task:
     """Its fills and features then lack those entries too."""
 
     def held() -> Work[CubeMask]:
-        from pltd_jax.core.holdout import hold_out
+        yield from ()
+        return held_out(task.observation, task.seed)
 
-        seen, aside = task.observation, task.observation.set_aside
-        # An outlier must not change which pieces are drawn.
-        stacks = map(seen.as_stack, (seen.values, seen.observed | aside, seen.gaps & ~aside))
-        marks = yield from task.call(hold_out, problem=problem_of(*stacks), key=task.key)
-        return seen.as_cube(task.cropped(marks)) & seen.observed
-
-    seen = task.observation.without((yield from task.once(("held out", task.seed), held())))
+    seen = task.observation.without(at_once(task.once(("held out", task.seed), held())))
     return Task(lambda: seen, seen.digest, task.seed, task.workspace, task.shared, task)
 
 
@@ -45,7 +41,7 @@ def tried(recipe: Recipe, task: Task) -> Work[tuple[Findings, Estimate]]:
     from pltd_jax.core.errors import ErrorModel
     from pltd_jax.core.holdout import HeldOut
 
-    seen, reduced = task.observation, (yield from without_held_out(task))
+    seen, reduced = task.observation, without_held_out(task)
     held = seen.observed & ~reduced.observation.observed
     truth = yield from task.call(HeldOut.of, values=padded(seen.values), held=padded(held))
     stages, estimate, choices = yield from learned(

@@ -60,8 +60,9 @@ class Checkpoint:
         """Moves the batch's next run to its saved step, if it has one."""
         if self._folder:
             path, self._runs = self._folder / f"run{self._runs}{suffix}", self._runs + 1
-            if path.exists():
-                _resume(run, path)
+            for saved in filter(Path.exists, [path, path.with_name(path.name.partition("-")[0])]):
+                _resume(run, saved)  # one that `stored.adopt` took over has no suffix
+                break
             if not run.finished:
                 self._unsaved[path] = run
             self._saved_at = self._saved_at or time.monotonic()

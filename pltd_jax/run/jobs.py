@@ -16,7 +16,7 @@ from pltd_jax.methods.base import Iterative, Method
 from pltd_jax.methods.fills import Gaussian, Kriging
 from pltd_jax.recipes.recipe import Recipe
 from pltd_jax.recipes.stage import Estimate
-from pltd_jax.recipes.task import Task, Work, at_once
+from pltd_jax.recipes.task import Task, Work
 from pltd_jax.recipes.trial import Findings, followed, tried, without_held_out
 from pltd_jax.run.batching import Kind
 
@@ -105,7 +105,7 @@ class Job:
         if not self.recipe.backbone:
             return []
         tasks = [task] * (self.role != "pilot")
-        tasks += [at_once(without_held_out(task))] if self.has_trial else []
+        tasks += [without_held_out(task)] if self.has_trial else []
         stages = (self.findings or self.recipe).stages
         return [guide for each in tasks for stage in stages for guide in stage.guides(each)]
 

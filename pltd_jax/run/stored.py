@@ -9,7 +9,6 @@ import math
 import shutil
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from feature_export.cache import digest
@@ -62,15 +61,14 @@ class Earlier(NamedTuple):
         return digest(*case, self.method, self.preset, changes)[:16]
 
     def is_same(self, job: Job) -> bool:
-        """Whether its unfinished fit can go on. Today's trials hold out other entries."""
-        now = job.recipe.config.as_json()
-        alike = all(now[name] == value for name, value in self.values.items() if name in now)
-        return (
-            alike
-            and self.revision == job.recipe.revision
-            and not job.recipe.has_trial
-            and not self.values.get("checked")
+        """Whether its unfinished fit can go on. With a time budget, the clock had a say."""
+        recipe, now = job.recipe, job.recipe.config.as_json() | {"checked": job.recipe.kriged}
+        steering = "least_gain", "error_bars"  # no fit sees these
+        alike = all(now.get(k, v) == v for k, v in self.values.items() if k not in steering)
+        same_route = recipe.has_trial == any(
+            map(self.values.get, ("tuned", "checked", "error_bars"))
         )
+        return alike and same_route and self.revision == recipe.revision and not now["time_budget"]
 
 
 def earlier_jobs(
@@ -129,10 +127,9 @@ def adopt(checkpoints: Checkpoints, names: Iterable[tuple[str, Job, bool]]) -> N
             continue
         jobs, same = zip(*map(earlier.__getitem__, keys), strict=True)
         if all(same):
-            run = Path(path, "run0")
-            (run if run.exists() else path).rename(
-                checkpoints.of([job.key for job in jobs], width).open()
-            )
+            first = checkpoints.of([job.key for job in jobs], width).open()
+            for run in list(path.glob("run*")) or [path]:  # format 1 had one run, in the folder
+                run.rename(first if run == path else first.with_name(run.name.partition("-")[0]))
             shutil.rmtree(path, ignore_errors=True)
         else:
             checkpoints.kept.add(path)
