@@ -28,7 +28,7 @@ from pltd_jax.recipes.choices import Choices
 from pltd_jax.restoring.repair import Repair
 from pltd_jax.restoring.store import RestoredTile, TileStore
 from pltd_jax.restoring.tiles import largest_side
-from pltd_jax.run.workers import with_arrays, perform
+from pltd_jax.run.workers import perform, with_arrays
 
 Tiles = dict[str, RestoredTile]  # by their jobs' keys
 

@@ -65,9 +65,8 @@ class Earlier(NamedTuple):
         recipe, now = job.recipe, job.recipe.config.as_json() | {"checked": job.recipe.kriged}
         steering = "least_gain", "error_bars"  # no fit sees these
         alike = all(now.get(k, v) == v for k, v in self.values.items() if k not in steering)
-        same_route = recipe.has_trial == any(
-            map(self.values.get, ("tuned", "checked", "error_bars"))
-        )
+        tried = any(map(self.values.get, ("tuned", "checked", "error_bars")))
+        same_route = recipe.has_trial == tried
         return alike and same_route and self.revision == recipe.revision and not now["time_budget"]
 
 
