@@ -100,7 +100,7 @@ def _values(image: LabelledImage, area: Area) -> Image:
 def _on(image: LabelledImage, mask: xr.Variable, area: Area) -> ImageMask:
     spans = dict(zip(image.axes[:2], area, strict=True))
     part = mask.isel(spans, missing_dims="ignore")
-    sizes = dict(image.array.sizes) | {dim: span.stop - span.start for dim, span in spans.items()}
+    sizes = {dim: len(range(n)[spans.get(dim, slice(n))]) for dim, n in image.array.sizes.items()}
     return image.axes.arranged(xr.Variable(part.dims, _computed(part.data) != 0).set_dims(sizes))
 
 

@@ -3,6 +3,7 @@
 import csv
 import itertools
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -31,7 +32,7 @@ class Dates(NamedTuple):
         """Those of these frames' files: by name if a column names them, and else in order."""
         refusal = ""
         for column in self.columns if frames else ():
-            rows = [_rows_naming(files, column) for files in frames]
+            rows = _rows_naming(frames, column)
             days = [{self.days[row] for row in each} for each in rows]
             pairs = zip(frames, days, strict=True)
             if not (unclear := [(files[0], len(each)) for files, each in pairs if len(each) != 1]):
@@ -72,16 +73,21 @@ def read_dates(path: Path) -> Dates:
     return Dates(_days([(place, cells[column]) for place, cells in rows]), others)
 
 
-def _rows_naming(files: Sequence[Path], column: Sequence[str]) -> list[int]:
-    """Those with the path of one, or else its name, or else its first words, as a scene's id is."""
-    cells = [Path(cell.replace("\\", "/").lower()).parts[-2:] for cell in column]
-    paths = [(file.parent.name.lower(), file.name.lower()) for file in files]
-    stems = [
-        {name[: end.start()] for _, name in paths for end in re.finditer(ends, name)}
-        for ends in (r"\.\w+$|$", r"[-_.]")
-    ]
-    by_name = ([n for n, cell in enumerate(cells) if each & {*cell[-1:]}] for each in stems)
-    return [n for n, cell in enumerate(cells) if cell in paths] or next(filter(None, by_name), [])
+def _rows_naming(frames: Sequence[Sequence[Path]], column: Sequence[str]) -> list[list[int]]:
+    """By a file's path, or else its name or stem, or else its first words, as a scene's id is."""
+    rows = defaultdict(list)
+    for row, cell in enumerate(column):
+        *folders, name = re.split(r"[/\\]", cell.lower())
+        for key in {name, "/".join([*folders[-1:], name])}:
+            rows[key].append(row)
+
+    def of(file: Path) -> list[int]:
+        name = file.name.lower()
+        starts = [name[: end.start()] for end in re.finditer(r"[-_.]|$", name)]
+        keys = f"{file.parent.name.lower()}/{name}", *reversed(starts)
+        return next((rows[key] for key in keys if key and key in rows), [])
+
+    return [sorted({row for file in files for row in of(file)}) for files in frames]
 
 
 def _cells(line: str) -> list[str]:

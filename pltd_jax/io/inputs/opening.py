@@ -169,7 +169,7 @@ def _never_observed(scene: Scene) -> Plane:
 
 
 def _without(scene: Scene, pixels: Plane | None) -> Scene:
-    if pixels is None:
+    if pixels is None or not pixels.any():
         return scene
     shape = scene.data.shape
     outside = compact(spread(shape, pixels))

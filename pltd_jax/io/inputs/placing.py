@@ -87,7 +87,16 @@ def on_dates(states: Image, own: Raster, days: tuple[float, ...] | None) -> Imag
     if own.times is None or days is None:
         return states
     states = states.reshape(*states.shape[:2], -1, len(own.times))
-    return states[..., _frames_for(days, days_of(own.times))]
+    if days == (times := days_of(own.times)):
+        return states
+    frames = []
+    for day in days:  # the frame of that time, or else the only one of that day
+        found = np.flatnonzero(np.equal(times, day))
+        found = found if found.size else np.flatnonzero(np.floor(times) == np.floor(day))
+        date = np.datetime64(int(np.floor(day)), "D")
+        require(found.size == 1, f"it has {found.size} frames for {date}, and needs one.")
+        frames.append(found[0])
+    return states[..., frames]
 
 
 def _alignment(own: Raster, image: Raster) -> Alignment | None:
@@ -95,7 +104,10 @@ def _alignment(own: Raster, image: Raster) -> Alignment | None:
     shapes = own.data.shape, image.data.shape
     if (first := grid_of(own)) and (second := grid_of(image)):
         return Alignment.of(first, shapes[0], second, shapes[1])
-    _check_control_points(own, image)
+    points = [_control_points(raster) for raster in (own, image)]
+    agree = len(points[0]) == len(points[1]) and np.allclose(points[0], points[1], 1e-9)
+    cause = "its ground control points are not the input's; warp both onto one grid."
+    require(agree or not all(points), cause)
     if own.format not in SHOWN_FORMATS or not any("EXIF" in r.metadata for r in (own, image)):
         return None
     (first, size), (second, wanted) = _as_shown(own), _as_shown(image)
@@ -118,30 +130,6 @@ def _as_shown(picture: Raster) -> tuple[Grid, tuple[int, ...]]:
     return Grid(None, Affine(*x, *y)), (height, width)
 
 
-def _check_control_points(own: Raster, image: Raster) -> None:
-    points = [
-        [(p.row, p.col, p.x, p.y) for p in raster.metadata.get("ground control points", [()])[0]]
-        for raster in (own, image)
-    ]
-    require(
-        not all(points)
-        or (
-            len(points[0]) == len(points[1])
-            and np.allclose(sorted(points[0]), sorted(points[1]), 1e-9)
-        ),
-        "its ground control points are not the input's; warp both onto one grid.",
-    )
-
-
-def _frames_for(wanted: tuple[float, ...], own: tuple[float, ...]) -> list[int]:
-    """For each wanted time, the frame of that time, or else its only one of that day."""
-    if wanted == own:
-        return list(range(len(own)))
-    frames = []
-    for day in wanted:
-        found = np.flatnonzero(np.equal(own, day))
-        found = found if found.size else np.flatnonzero(np.floor(own) == np.floor(day))
-        date = np.datetime64(int(np.floor(day)), "D")
-        require(found.size == 1, f"it has {found.size} frames for {date}, and needs one.")
-        frames.append(int(found[0]))
-    return frames
+def _control_points(raster: Raster) -> list[tuple[float, ...]]:
+    points = raster.metadata.get("ground control points", [()])[0]
+    return sorted((point.row, point.col, point.x, point.y) for point in points)

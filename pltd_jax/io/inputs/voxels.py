@@ -8,7 +8,6 @@ from pltd_jax.data.shapes import Image
 from pltd_jax.io.formats.raster import Raster
 
 NIFTI = "affine and NIfTI header"
-SAME_VOXEL = 0.01
 
 
 def has_other_voxels(own: Raster, image: Raster) -> bool:
@@ -16,7 +15,7 @@ def has_other_voxels(own: Raster, image: Raster) -> bool:
     if not (NIFTI in own.metadata and NIFTI in image.metadata):
         return False
     mapping = _voxel_mapping(own, image)
-    return mapping is not None and not np.allclose(mapping, np.eye(4), atol=SAME_VOXEL / 100)
+    return mapping is not None and not np.allclose(mapping, np.eye(4), atol=1e-4)
 
 
 def _voxel_mapping(own: Raster, image: Raster) -> Any:
@@ -48,8 +47,5 @@ def on_voxels(states: Image, own: Raster, image: Raster, beyond: int) -> Image:
         )
         for volume in np.moveaxis(stored.reshape(*stored.shape[:3], -1), 3, 0)
     ]
-    return (
-        np.stack(volumes, axis=3)
-        .reshape(*wanted[: states.ndim], *stored.shape[3:])
-        .transpose(own.axes)
-    )
+    stacked = np.stack(volumes, axis=3).reshape(*wanted[: states.ndim], *stored.shape[3:])
+    return stacked.transpose(own.axes)

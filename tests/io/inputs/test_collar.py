@@ -49,6 +49,11 @@ def test_what_may_be_a_cloud_or_a_boundary_is_asked_for(gaps, empty):
     assert not gaps(empty, collar="concave").any()
 
 
+def test_a_scene_without_a_collar_has_no_outside(gaps):
+    assert np.array_equal(gaps(HOLE), HOLE)
+    assert open_scene([Path("a.tif")], Options()).scene.outside is None
+
+
 def test_a_concave_footprint(gaps, geotiff):
     empty = ROUND | BAY | HOLE
     assert np.array_equal(gaps(empty, collar="concave"), HOLE)

@@ -127,6 +127,8 @@ def test_two_dimensional_coordinates(world, plane, hole):
     mask.to_netcdf("m.nc")
     assert np.array_equal(scene(missing="m.nc").observed, ~hole)
     np.testing.assert_allclose(restore_xarray(data, mask == 0, method="linear"), plane, atol=1e-3)
+    lazy = restore_xarray(data.chunk(8), mask.chunk(8) == 0, reference=data[::-1], method="linear")
+    np.testing.assert_allclose(lazy, plane, atol=1e-3)
     mask[1:].to_netcdf("part.nc")
     with pytest.raises(InputError, match="covers only 91%"):
         scene(missing="part.nc")
