@@ -50,11 +50,13 @@ class Scene:
     volume: bool = False  # the third axis is space, not a spectrum
     noisy: bool = False  # the observed entries are to be denoised
     times: tuple[float, ...] | None = None  # days, one for each index of the last axis
-    references: tuple["Scene", ...] = ()  # other images on this grid, which are only learned from
+    # Other images on this grid, which are only learned from. One with `times` has its own dates.
+    references: tuple["Scene", ...] = ()
     highest: float = math.inf  # that a fill may be, in samples of an odd depth
     codes: Shaped[np.ndarray, " codes"] | None = None  # sorted; if given, a fill is one of them
     declared: tuple[Declared, ...] = ()  # for each band of the data, or one for all
     first_column: int = 0  # which of its file's it begins with, on a world grid
+    weights: Windowed | None = None  # float32, shaped like the data: above 0 at each known entry
 
     def __post_init__(self) -> None:
         check_image(self.data)
