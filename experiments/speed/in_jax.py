@@ -5,14 +5,17 @@ import time
 
 import jax
 import jax.numpy as jnp
-from pltd_jax.stages.fit import Fit
 
 from experiments.speed import measure
 from experiments.speed.workload import problem
 from pltd_jax.core import Problem
 from pltd_jax.data.observation import Observation
+from pltd_jax.data.survey import survey
+from pltd_jax.recipes.choices import Choices
+from pltd_jax.recipes.choose import choose
+from pltd_jax.recipes.fit import Fit
 from pltd_jax.run.batching import form_batches
-from pltd_jax.run.jobs import Variant, plan_job
+from pltd_jax.run.jobs import Job
 from pltd_jax.run.loop import BatchedRun
 
 
@@ -27,9 +30,10 @@ def time_steps(
 ) -> measure.Timing:
     image, observed, tokens = problem(size, bands)
     seen = Observation.of(image, observed)
-    job = plan_job(seen, lambda: seen, Variant("pltd", preset, {"steps": 100_000, **settings}), 0)
+    recipe = choose(survey(seen), Choices("pltd", preset, {"steps": 100_000, **settings}))
+    config, kind = recipe.config.alone(), Job.of(seen, lambda: seen, recipe, 0).kind
     given = Problem(seen.values, seen.observed, tokens, band_means=seen.band_means)
-    fits = [(Fit(job.config, given, seed, until=100_000), job.kind) for seed in range(jobs)]
+    fits = [(Fit(config, given, seed, until=100_000), kind) for seed in range(jobs)]
     started = time.perf_counter()
     runs = [BatchedRun(batch.members, batch.width) for batch in form_batches(fits, batch_size)]
     compiling = time.perf_counter() - started

@@ -69,8 +69,8 @@ def command(
 def warm_batch(image: Cube, masks: list[CubeMask], cache_dir: str) -> tuple[float, float]:
     """The seconds of all the jobs, and of their compiled steps and passes over the patches."""
     import jax
-    from pltd_jax.stages.patches import conditioning
 
+    from pltd_jax import core
     from pltd_jax.run.loop import BatchedRun
 
     keep_freed_memory()
@@ -81,14 +81,15 @@ def warm_batch(image: Cube, masks: list[CubeMask], cache_dir: str) -> tuple[floa
     def timing(owner: object, name: str) -> AbstractContextManager[object]:
         function = getattr(owner, name)
 
-        def timed(*arguments: object) -> object:
-            started, result = time.perf_counter(), jax.block_until_ready(function(*arguments))
+        def timed(*arguments: object, **named: object) -> object:
+            started = time.perf_counter()
+            result = jax.block_until_ready(function(*arguments, **named))
             compiled.append(time.perf_counter() - started)
             return result
 
         return mock.patch.object(owner, name, timed)
 
-    with timing(BatchedRun, "advance"), timing(conditioning, "conditioned"):
+    with timing(BatchedRun, "advance"), timing(core, "refine"):
         total = median_seconds(lambda: restore_many(images, masks, cache_dir=cache_dir), 1)
     return total, sum(compiled)
 

@@ -20,7 +20,7 @@ LONGEST_PIECE = 64  # pixels; one vast gap would be one sample
 def held_out(observation: Observation, seed: int) -> CubeMask:
     """Pieces of shifted copies of the gaps: single entries, pixels, stripes or holes."""
     rng, aside = np.random.default_rng(seed), observation.set_aside
-    # A wild value must not change which pieces are drawn.
+    # An outlier must not change which pieces are drawn.
     observed, gaps = observation.observed | aside, observation.gaps & ~aside
     extremes, frames = _extremes(observation), np.unique(observation.frames, return_inverse=True)[1]
     stacks = map(observation.as_stack, (observation.gaps, observation.observed))

@@ -101,11 +101,8 @@ def earlier_jobs(
         )
         values["error_bars"] |= choices.uncertainty and (preset != "best" or "tuned" in given)
         yield Earlier(2, name, preset, version, _named_then(values), {})
-        if (
-            first
-            and not (config.kriging or config.error_bars)
-            and (old := _in_format_1(name, config, defaults))
-        ):
+        plain = first and not (config.kriging or config.error_bars)
+        if plain and (old := _in_format_1(name, config, defaults)) is not None:
             yield Earlier(1, name, preset, version, old, first_fields(defaults))
 
 

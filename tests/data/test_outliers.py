@@ -4,11 +4,11 @@ import warnings
 
 import numpy as np
 import pytest
-from pltd_jax.stages.tune.holdout import held_out
 
 from pltd_jax import draw_mask, restore
 from pltd_jax.data.observation import Observation
 from pltd_jax.data.outliers import outliers_in
+from pltd_jax.recipes.holdout import held_out
 
 ROWS, COLUMNS = np.ogrid[:32, :40]
 ALL = np.ones((32, 40, 3), bool)
@@ -20,7 +20,7 @@ def clean(photo):
 
 
 @pytest.mark.parametrize("value", [4, -3, 1e4, -9999, 3e38, -3e38])
-def test_one_wild_value_spoils_no_gap(clean, value):
+def test_one_outlier_spoils_no_gap(clean, value):
     observed, hot = draw_mask("random", clean.shape, 0.4), clean.copy()
     observed[5, 6, 1], hot[5, 6, 1] = True, value
     with pytest.warns(UserWarning, match=r"row 5, column 6, band 2 .* --nodata="):
@@ -76,7 +76,7 @@ def test_a_photograph_gives_no_warning(photo, rate):
         )
 
 
-def test_a_wild_value_does_not_change_what_is_held_out(clean):
+def test_an_outlier_does_not_change_what_is_held_out(clean):
     known = draw_mask("holes", clean.shape, 0.85)
     outliers = np.flatnonzero(known)[[100]]
     less = known.copy()

@@ -3,28 +3,34 @@
 import jax
 import numpy as np
 import pytest
-from pltd_jax.run.released import released_config
 
 from pltd_jax import InputError, draw_mask
 from pltd_jax.core import Problem, solve
 from pltd_jax.data.observation import Observation
+from pltd_jax.data.survey import survey
 from pltd_jax.methods.neural.dtr import Dtr
 from pltd_jax.methods.neural.unet3d import Layer3d
 from pltd_jax.ops.convolution import Convolution
-from pltd_jax.run.jobs import Variant, plan_job
+from pltd_jax.recipes.choices import Choices
+from pltd_jax.recipes.choose import choose
+from pltd_jax.run.stored import earlier_jobs
 
 
 def blank(*shape):
     return Observation.of(np.zeros(shape, np.uint8), np.ones(shape, bool))
 
 
-def job(**settings):
-    seen = blank(4, 4, 3)
-    return plan_job(seen, lambda: seen, Variant("dtr", "paper", settings), 0)
+def recipe(**settings):
+    return choose(survey(blank(4, 4, 3)), Choices("dtr", "paper", settings))
+
+
+def in_format_1(**settings):
+    *_, first = earlier_jobs(blank(4, 4, 3), Choices("dtr", "paper", settings), None)
+    return first.values
 
 
 def traced(seen, **settings):
-    config = Dtr.configure(seen, "paper").changed(settings)
+    config = Dtr.configure(survey(seen), "paper").changed(settings)
     problem = Problem(seen.values, seen.observed, extra=config.extra(seen, 0))
     return jax.eval_shape(config.network("gpu").init_with_output, jax.random.key(0), problem)
 
@@ -65,7 +71,7 @@ def test_a_generator_learns_a_ramp(settings, monkeypatch):
     monkeypatch.setattr("pltd_jax.methods.neural.densenet.DEPTH", 2)  # each layer is compiled
     rows, _, bands = np.indices((7, 5, 3), np.float32)
     seen = Observation.of(rows * (1 + bands), draw_mask("random", rows.shape, 0.7))
-    config = Dtr.configure(seen, "paper").changed({"learning_rate": 0.02, **settings})
+    config = Dtr.configure(survey(seen), "paper").changed({"learning_rate": 0.02, **settings})
     problem = Problem(seen.values, seen.observed, extra=config.extra(seen, 0))
     losses = solve(config.solver("cpu"), problem, jax.random.key(0), 150).losses
     of_the_mean = seen.observed.sum() * seen.values[seen.observed].var() / 2
@@ -94,7 +100,7 @@ def test_the_3d_layer_is_a_convolution():
 )
 def test_a_setting_that_does_not_suit_the_generator_is_refused(settings, message):
     with pytest.raises(InputError, match=message):
-        job(**settings)
+        recipe(**settings)
 
 
 def test_stored_results_match_the_unet_alone():
@@ -103,9 +109,9 @@ def test_stored_results_match_the_unet_alone():
         "steps optimizer learning_rate factor_learning_rate schedule beta2 weight_decay clip "
         "data_term mixed_precision levels width layers latent_channels sigmoid"
     )
-    plain, named, other = job(), job(generator="unet"), job(generator="vnet")
-    assert list(released_config(named)) == fields.split()
-    assert released_config(other) != released_config(plain)
+    plain, named, other = recipe(), recipe(generator="unet"), recipe(generator="vnet")
+    assert list(in_format_1(generator="unet")) == fields.split()
+    assert in_format_1(generator="vnet") != in_format_1()
     assert named.key == plain.key != other.key
     assert plain.config.resolved()["generator"] == "unet"
 

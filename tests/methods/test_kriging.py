@@ -1,20 +1,23 @@
 """Kriging under a learned spectrum, without the trial that the stage adds."""
 
+import jax
 import numpy as np
 import pytest
-from pltd_jax.methods.gaussian import Gaussian
-from pltd_jax.methods.kriging.channels import MOST_CHANNELS, Channels
-from pltd_jax.methods.kriging.conditioning import FREE_MEAN, Gaps, conditioned
-from pltd_jax.methods.kriging.frequencies import frequencies_of
-from pltd_jax.methods.kriging.relevance import is_unrelated
-from pltd_jax.methods.kriging.spectrum import first_guess
-from pltd_jax.methods.kriging.stationary import stationary_fill
 from scipy import ndimage
 
 from pltd_jax import draw_mask
-from pltd_jax.data.gap_shapes import calls_for_kriging
+from pltd_jax.core import Problem, kriging, smooth_fill
+from pltd_jax.core.kriging.channels import MOST_CHANNELS, Channels
+from pltd_jax.core.kriging.conditioning import FREE_MEAN, Gaps, conditioned
+from pltd_jax.core.kriging.frequencies import frequencies_of
+from pltd_jax.core.kriging.references import is_related
+from pltd_jax.core.kriging.spectrum import first_guess
+from pltd_jax.core.kriging.stationary import Effort, stationary_fill
 from pltd_jax.data.observation import Observation
+from pltd_jax.data.survey import survey
 from pltd_jax.methods.linear import Linear
+from pltd_jax.recipes.choices import Choices
+from pltd_jax.recipes.choose import choose
 
 
 def test_the_mean_and_the_draws_are_those_of_a_dense_solve():
@@ -23,7 +26,7 @@ def test_the_mean_and_the_draws_are_those_of_a_dense_solve():
     missing = rng.random(shape) < 0.2
     missing[:, 3:9, 4:11] = True
     field = np.where(missing, 0, rng.normal(size=shape)).astype(np.float32)
-    gaps = Gaps.of(missing, np.zeros(2, int), (slice(None),))
+    gaps = Gaps.of(missing, np.zeros(2, int), np.ones(shape, bool))
 
     def solved(noise):
         return np.asarray(conditioned(spectrum, grid, gaps, field, noise, 200, 1e-12))[missing]
@@ -49,11 +52,13 @@ def test_it_learns_which_way_the_grain_runs(turned):
     observed = np.ones(clean.shape, bool)
     observed[12:22, 12:22] = observed[40:50, 36:46] = False
     seen = Observation.of(clean, observed)
+    problem = Problem(seen.values, seen.observed)
+    channels, effort = Channels.of(problem.as_series()), Effort(kriging.ROUNDS, 0)
     kriged, *others = (
-        np.square(seen.completed(estimate) - clean).sum()
+        np.square(seen.completed(np.asarray(estimate)) - clean).sum()
         for estimate in (
-            stationary_fill(seen, {}, 0, 0).mean,
-            Gaussian().fill(seen),
+            stationary_fill(channels, None, effort, 5, jax.random.key(0)).mean,
+            smooth_fill(problem),
             Linear().fill(seen),
         )
     )
@@ -67,8 +72,11 @@ def test_it_learns_which_way_the_grain_runs(turned):
 def test_only_scattered_gaps_in_one_image_go_without_it(pattern, expected):
     image = np.random.default_rng(0).random((96, 96, 3))
     observed = draw_mask(pattern, image.shape, 0.7)
-    assert calls_for_kriging(Observation.of(image, observed)) == expected
-    assert calls_for_kriging(Observation.of(image, observed, times=(0, 5, 9)))
+    alone, dated = (
+        choose(survey(Observation.of(image, observed, times=times)), Choices()).kriged
+        for times in (None, (0, 5, 9))
+    )
+    assert (alone, dated) == (expected, True)
 
 
 def test_a_reference_is_unrelated_only_on_good_evidence():
@@ -79,8 +87,7 @@ def test_a_reference_is_unrelated_only_on_good_evidence():
     )
 
     def unrelated(reference, area=...):
-        pair = (each[area] for each in (place + grain, reference))
-        return is_unrelated(*(Observation.of(each, np.isfinite(each)) for each in pair))
+        return not is_related(*(each[area][..., None] for each in (place + grain, reference)))
 
     assert unrelated(elsewhere)
     assert not unrelated(-ndimage.gaussian_filter(place, 4)), "coarse"
@@ -90,9 +97,11 @@ def test_a_reference_is_unrelated_only_on_good_evidence():
 
 @pytest.mark.parametrize("further", [(900,), (3, 450)])
 def test_many_channels_are_split_into_groups_that_each_have_the_reference(further):
-    data, guide = np.random.default_rng(0).random((4, 4, *further)), np.eye(4)
-    reference = Observation.of(guide, guide < 2)
-    channels = Channels.of(Observation.of(data, data < 2, reference=reference))
-    groups, last = channels.groups(), len(channels.bands) - 1
-    assert all(group[-1] == last and len(group) <= MOST_CHANNELS + 1 for group in groups)
-    assert sorted(np.concatenate([group[:-1] for group in groups])) == list(range(last))
+    data = np.random.default_rng(0).random((4, 4, *further), np.float32)
+    channels = Channels.of(Problem(data, data < 2, reference=np.eye(4)).as_series())
+    own, groups = list(range(channels.own)), [group for group, _ in channels.groups()]
+    references = tuple(range(channels.own, len(channels.bands)))
+    parts = [group[: -len(references)] for group in groups]
+    assert all(group[-len(references) :] == references for group in groups)
+    assert max(map(len, parts)) <= MOST_CHANNELS
+    assert sorted(np.concatenate(parts)) == own

@@ -3,19 +3,21 @@
 import jax
 import numpy as np
 import scipy
-from pltd_jax.run.released import released_config
 
 from pltd_jax import draw_mask
 from pltd_jax.core import Problem
 from pltd_jax.data.observation import Observation
+from pltd_jax.data.survey import survey
 from pltd_jax.methods.classical.mttd import Mttd
 from pltd_jax.ops.tensors import square_fold, square_unfold
-from pltd_jax.run.jobs import Variant, plan_job
+from pltd_jax.recipes.choices import Choices
+from pltd_jax.recipes.choose import choose
+from pltd_jax.run.stored import earlier_jobs
 
 SHAPE = (6, 8, 3)
 IMAGE = np.random.default_rng(0).random(SHAPE, np.float32)
 SEEN = [Observation.of(IMAGE, draw_mask("random", SHAPE, rate)) for rate in (0.5, 0.9)]
-CONFIG = Mttd.configure(SEEN[0], "paper").changed(
+CONFIG = Mttd.configure(survey(SEEN[0]), "paper").changed(
     {"transform": "learned", "penalty": 0.3, "growth": 1.2}
 )
 
@@ -62,11 +64,7 @@ def test_each_member_of_a_batch_restarts_when_its_first_run_ends():
         np.testing.assert_allclose(estimates[began[member] + 2][member], first, atol=1e-3)
 
 
-def test_a_released_folder_is_finished_with_the_dct():
-    def job(as_released):
-        return plan_job(SEEN[0], lambda: SEEN[0], Variant("mttd", "paper", {}, as_released), 0)
-
-    assert released_config(job(True))["transform"] == "dct"
-    assert released_config(job(False)) is None
-    state = job(True).config.start(Problem(IMAGE, SEEN[0].observed), jax.random.key(0))
-    assert len(jax.tree.leaves(state)) == 2  # as in its checkpoints
+def test_the_first_releases_rows_are_those_of_the_dct():
+    *_, first = earlier_jobs(SEEN[0], Choices("mttd", "paper"), None)
+    assert (first.format, first.values["transform"]) == (1, "dct")
+    assert choose(survey(SEEN[0]), Choices("mttd", "paper")).config.transform != "dct"

@@ -1,17 +1,18 @@
 import jax
 import numpy as np
 import pytest
-from pltd_jax.run.released import released_config
 
 from pltd_jax import draw_mask, restore, score
 from pltd_jax.core import Problem
 from pltd_jax.data.observation import Observation
+from pltd_jax.data.survey import survey
 from pltd_jax.methods import find_method
 from pltd_jax.methods.linear import Linear
 from pltd_jax.methods.neural.s2ntnn import coarse_fill
 from pltd_jax.methods.neural.unet import Doubling
 from pltd_jax.ops.convolution import Convolution
-from pltd_jax.run.jobs import Variant, plan_job
+from pltd_jax.recipes.choices import Choices
+from pltd_jax.run.stored import earlier_jobs
 
 
 @pytest.mark.parametrize(
@@ -35,7 +36,7 @@ from pltd_jax.run.jobs import Variant, plan_job
 def test_parameter_counts(method, bands, settings, published):
     shape = (256, 256, bands)
     seen = Observation.of(np.zeros(shape, np.uint8), np.ones(shape, bool))
-    config = find_method(method)[1].configure(seen, "paper").changed(settings)
+    config = find_method(method)[1].configure(survey(seen), "paper").changed(settings)
     cube, extra = (
         jax.ShapeDtypeStruct((256, 256, channels), np.float32)
         for channels in (bands, settings.get("latent_channels", bands))
@@ -84,12 +85,9 @@ def test_the_start_of_s2ntnn_uses_neighbouring_bands():
     assert score(cube, across).psnr > score(cube, alone).psnr + 2
 
 
-def test_a_released_folder_is_finished_with_the_first_settings_of_s2ntnn():
+def test_the_first_releases_rows_have_its_own_settings_of_s2ntnn():
     seen = Observation.of(smooth_cube(6, 8, 5), draw_mask("random", (6, 8, 5), 0.5))
-    first, present = (
-        released_config(plan_job(seen, lambda: seen, Variant("s2ntnn", "paper", {}, old), 0))
-        for old in (True, False)
-    )
+    second, *_, first = earlier_jobs(seen, Choices("s2ntnn", "paper"), None)
     names = "steps", "learning_rate", "schedule", "beta2", "nuclear_weight"
-    assert [first[name] for name in names] == [7000, 1e-3, "constant", 0.999, 2e-7]
-    assert present is None
+    assert [first.values[name] for name in names] == [7000, 1e-3, "constant", 0.999, 2e-7]
+    assert (first.format, first.revision, second.revision) == (1, "1", "2")

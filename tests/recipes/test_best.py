@@ -5,16 +5,18 @@ import numpy as np
 import pytest
 import rasterio
 from PIL import Image
-from pltd_jax.stages import recipe_for
-from pltd_jax.stages.task import Task
-from pltd_jax.stages.tune.holdout import held_out
-from pltd_jax.stages.workspace import Workspace
 from skimage import data
 
-from pltd_jax import Grid, InputError, draw_mask, restore, run_sweep, score
+from pltd_jax import Grid, InputError, core, draw_mask, restore, run_sweep, score
 from pltd_jax.data.observation import Observation
-from pltd_jax.methods import gaussian
+from pltd_jax.data.survey import survey
 from pltd_jax.methods.pltd import Pltd
+from pltd_jax.recipes.choices import Choices
+from pltd_jax.recipes.choose import choose
+from pltd_jax.recipes.holdout import held_out
+from pltd_jax.recipes.task import Task
+from pltd_jax.recipes.workspace import Workspace
+from pltd_jax.run.jobs import Job
 from pltd_jax.sweep.folder import WorkFolder
 
 pytestmark = pytest.mark.usefixtures("near_patches")
@@ -81,8 +83,8 @@ def test_it_keeps_the_observed_entries_and_ignores_the_others(best):
 def test_the_trials_features_never_see_the_held_out_entries():
     def guides(image):
         seen = Observation.of(image, OBSERVED)
-        [tune] = recipe_for(Pltd.configure(seen, "fast").changed({"tuned": True})).values()
-        return tune.guides(Task(lambda: seen, seen.digest, 0, Workspace()))
+        job = Job.of(seen, lambda: seen, choose(survey(seen), Choices(preset="best")), 0)
+        return job.guides(Task(job.load, job.source, 0, Workspace()))
 
     held = held_out(Observation.of(CLEAN, OBSERVED), 0)
     first, second = map(guides, (CLEAN, np.where(held, 99, CLEAN)))
@@ -127,10 +129,13 @@ def test_it_tunes_any_method(method, gain):
 def test_no_fill_is_solved_twice(
     preset, observations, backbone, warm_exports, tmp_path, monkeypatch
 ):
-    seen, fill = [], gaussian.Gaussian.fill
-    monkeypatch.setattr(
-        gaussian.Gaussian, "fill", lambda self, each: seen.append(each.digest) or fill(self, each)
-    )
+    seen, fill = [], core.smooth_fill
+
+    def counted(problem):
+        seen.append(problem.observed.tobytes())
+        return fill(problem)
+
+    monkeypatch.setattr(core, "smooth_fill", counted)
     restore(
         CLEAN,
         OBSERVED,
@@ -146,8 +151,8 @@ def test_no_fill_is_solved_twice(
 
 def test_a_budget_cuts_the_work(best, monkeypatch):
     ticks = iter(range(10**6))  # each piece of work takes one second
-    for module in ("stages.task", "run.loop"):
-        monkeypatch.setattr(f"pltd_jax.{module}.perf_counter", lambda: next(ticks))
+    for clock in ("run.calls.time", "run.loop.perf_counter"):
+        monkeypatch.setattr(f"pltd_jax.{clock}", lambda: next(ticks))
     short, ample = (restore(CLEAN, OBSERVED, time_budget=each, **QUICK) for each in (6, 1000))
     assert (len(short.history), short.tuning[0]["rounds"]) == (30, [])
     assert short.error is not None

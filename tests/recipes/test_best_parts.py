@@ -2,15 +2,14 @@
 
 import numpy as np
 import pytest
-from pltd_jax.stages.judge import Judge, blend
-from pltd_jax.stages.tune.errors import ErrorModel
-from pltd_jax.stages.tune.holdout import held_out
-from pltd_jax.stages.tune.signs import Stages
 from scipy import ndimage
 
 from pltd_jax import draw_mask
+from pltd_jax.core.errors import Drafts, ErrorModel
+from pltd_jax.core.holdout import HeldOut
 from pltd_jax.data.noise import band_weights, noise_variances
 from pltd_jax.data.observation import Observation
+from pltd_jax.recipes.holdout import held_out
 
 SHAPE = 96, 96, 8
 
@@ -63,11 +62,12 @@ def test_what_is_outside_the_scene_is_no_model_for_held_out_entries():
 def test_weights_follow_firm_evidence_and_else_stay_at_their_default():
     truth, *errors = np.random.default_rng(0).normal(size=(4, *SHAPE))
     base, others = truth + errors[0], [truth + 0.01 * errors[1], truth + 5 * errors[2]]
-    judge = Judge(truth, np.ones(SHAPE, bool))
-    weights = judge.weights(base, others, 0.5)
+    held, none = (HeldOut.of(truth, np.full(SHAPE, each)) for each in (True, False))
+    weights = held.weights(base, others, 0.5).tolist()
     assert weights == pytest.approx([1, 0], abs=0.05)
-    assert judge.lead(blend(base, others, weights), base) > 5 > -5 > judge.lead(others[1], base)
-    assert Judge(truth, np.zeros(SHAPE, bool)).weights(base, others, 0.5) == [0.5, 0.5]
+    blend = base + np.tensordot(weights, others - base, 1)
+    assert held.gain(blend, base)[1] > 5 > -5 > held.gain(others[1], base)[1]
+    assert none.weights(base, others, 0.5).tolist() == [0.5, 0.5]
 
 
 def test_errors_are_expected_where_they_are():
@@ -75,8 +75,8 @@ def test_errors_are_expected_where_they_are():
     deviation = np.where(np.arange(96) < 48, 0.1, 0.01)[:, None, None] * np.ones(SHAPE)
     final, error = (deviation * rng.normal(size=(2, *SHAPE))).astype(np.float32)
     held = rng.random(SHAPE) < 0.05
-    stages = Stages(~held & (rng.random(SHAPE) < 0.3), final / 2, final / 3, final)
-    expected = np.sqrt(ErrorModel.of(stages, Judge(final + error, held)).squared(stages))
+    drafts = Drafts(~held & (rng.random(SHAPE) < 0.3), final, final / 2, final / 3)
+    expected = np.sqrt(ErrorModel.of(drafts, HeldOut.of(final + error, held)).squared(drafts))
     assert np.median(expected[:40]) == pytest.approx(0.1, rel=0.2)
     assert np.median(expected[56:]) == pytest.approx(0.01, rel=0.2)
 

@@ -1,22 +1,34 @@
 """The patch refinement, without a fit."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from pltd_jax.methods.gaussian import Gaussian
-from pltd_jax.stages.patches import refining
-from pltd_jax.stages.patches.matching import Matcher
-from pltd_jax.stages.patches.refining import Evidence, refined
-from pltd_jax.stages.patches.sizes import patchings_for, style_for
-from pltd_jax.stages.patches.styles import Patching, Style
 from skimage import transform
 
-from pltd_jax import draw_mask
+from pltd_jax import core, draw_mask
+from pltd_jax.core.patches import layout
+from pltd_jax.core.patches.matching import Matcher
+from pltd_jax.core.patches.styles import Patching, Style
 from pltd_jax.data.observation import Observation
+from pltd_jax.data.survey import survey
+from pltd_jax.methods.fills import Gaussian
+from pltd_jax.recipes.patches import Patches, side_for
+from pltd_jax.recipes.stage import Estimate
+from pltd_jax.recipes.task import Task, at_once
+from pltd_jax.recipes.workspace import Workspace
 
 
-def passed(estimate, seen, patching, shift=0):
-    return refined(estimate, Evidence(seen.values, seen.observed), patching, shift, style_for(seen))
+def task_of(seen):
+    return Task(lambda: seen, seen.digest, 0, Workspace())
+
+
+def smooth(seen):
+    return at_once(task_of(seen).fill(Gaussian()))
+
+
+def passed(estimate, seen, stage):
+    return at_once(stage.apply(task_of(seen), Estimate(estimate))).cube
 
 
 def nearest(image, patching, corner):
@@ -44,9 +56,7 @@ def test_patches_recover_a_repeating_pattern_that_smoothness_cannot(pattern, ban
     rng = np.random.default_rng(0)
     clean = np.tile(rng.random((4, 4, 2)), (8, 8, 1)) @ rng.random((2, bands))
     seen = Observation.of(clean, draw_mask(pattern, clean.shape, 0.4))
-    estimate = start = Gaussian().fill(seen)
-    for shift in range(3):
-        estimate = passed(estimate, seen, Patching(6, False), shift)
+    estimate = passed(start := smooth(seen), seen, Patches(3, 6))
     before, after = (np.square(seen.completed(each) - clean).mean() for each in (start, estimate))
     assert after < before / 2
 
@@ -55,21 +65,26 @@ def test_patches_recover_a_repeating_pattern_that_smoothness_cannot(pattern, ban
 @pytest.mark.parametrize("rate", [0.3, 0.9])
 def test_patches_take_any_size_and_keep_what_is_observed(shape, rate):
     seen = Observation.of(np.random.default_rng(0).random(shape), draw_mask("random", shape, rate))
-    for kind in patchings_for(seen):
-        result = passed(Gaussian().fill(seen), seen, kind, 1)
+    flat = np.full(seen.shape, 0.4, np.float32)
+    level = Observation.of(seen.data, seen.known)
+    vars(level)["values"] = flat * seen.observed  # its scaling would make a constant zero
+    for kind in Patches(1, side_for(survey(seen))), Patches(1, side_for(survey(seen), 1.3), True):
+        result = passed(smooth(seen), seen, kind)
         assert np.isfinite(result).all()
         np.testing.assert_array_equal(result[seen.observed], seen.values[seen.observed])
-        flat = np.full(seen.shape, 0.4, np.float32)
-        unchanged = refined(
-            flat, Evidence(flat * seen.observed, seen.observed), kind, 1, style_for(seen)
-        )
-        np.testing.assert_allclose(unchanged, 0.4, atol=1e-4)
+        np.testing.assert_allclose(passed(flat, level, kind), 0.4, atol=1e-4)
 
 
 def test_an_accelerators_many_blocks_at_once_give_the_same_image(photo, monkeypatch):
     seen = Observation.of(photo, draw_mask("random", photo.shape, 0.3))
-    start = Gaussian().fill(seen)
-    alone = passed(start, seen, Patching(5, False))
-    monkeypatch.setattr(refining, "BLOCKS_ON_A_CPU", 5)
-    np.testing.assert_allclose(passed(start, seen, Patching(5, False)), alone, atol=2e-3)
+    problem, start = core.Problem(seen.values, seen.observed), smooth(seen)
+
+    def refined(most):
+        """Both bounds are beyond a patch's entries. They differ, so that each is traced."""
+        patching = Patching(5, most=most)
+        return core.refine(problem, start, jax.random.key(0), rounds=1, patching=patching)
+
+    alone = refined(100)
+    monkeypatch.setattr(layout, "BLOCKS_ON_A_CPU", 5)
+    np.testing.assert_allclose(refined(101), alone, atol=2e-3)
     assert np.abs(alone - start).max() > 0.02

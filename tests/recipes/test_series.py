@@ -3,11 +3,11 @@
 import jax
 import numpy as np
 import pytest
-from pltd_jax.methods.kriging import local
-from pltd_jax.stages.kriging import Krige
 from scipy import ndimage
 
 from pltd_jax import restore
+from pltd_jax.core import kriging
+from pltd_jax.core.kriging import blocks, local
 from pltd_jax.data.scene import Scene
 from pltd_jax.restoring.tiles import SMALL_TILE, tiles_with_gaps
 
@@ -42,7 +42,8 @@ SEEN = np.dstack([clear_sky(day, (24, 24)) & (day != EMPTY) for day in range(len
 @pytest.fixture(scope="module", autouse=True)
 def small_blocks():
     with pytest.MonkeyPatch.context() as patch:
-        for name, value in {"NEIGHBOURS": 48, "BATCH": 3, "TAUGHT": 16, "STEPS": 20}.items():
+        patch.setattr(blocks, "NEIGHBOURS", 48)
+        for name, value in {"BATCH": 3, "TAUGHT": 16, "STEPS": 20}.items():
             patch.setattr(local, name, value)
         yield
 
@@ -158,20 +159,20 @@ def test_tiles_share_one_trial_leave_no_seam_and_resume(alone, pltd, tmp_path, m
     command, calls = ("restore", "in.npy", "--method=kriging", "--tile_size=48"), []
 
     def counted(method):
-        def call(*arguments):
+        def call(*arguments, **named):
             calls.append(method.__name__)
             if len(calls) == 9:
                 raise KeyboardInterrupt
-            return method(*arguments)
+            return method(*arguments, **named)
 
         return call
 
-    for name in ("tune", "apply"):
-        monkeypatch.setattr(Krige, name, counted(getattr(Krige, name)))
+    for name in ("learn", "apply"):
+        monkeypatch.setattr(kriging, name, counted(getattr(kriging, name)))
     assert pltd(*command, "--output=whole.npy").returncode == 0
-    assert calls == ["tune", *["apply"] * 4]
+    assert calls == ["learn", *["apply"] * 4]
     assert [pltd(*command, "--output=cut.npy").returncode for _ in range(2)] == [130, 0]
-    assert calls[9:] == ["tune", "apply", "apply"]
+    assert calls[9:] == ["learn", "apply", "apply"]
     np.testing.assert_array_equal(np.load("cut.npy"), tiled := np.load("whole.npy"))
     assert rmse(tiled) < 1.05 * rmse(alone.image)
     steps = [np.abs(np.diff(tiled - alone.image, axis=axis)).max() for axis in (0, 1)]

@@ -3,10 +3,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pltd_jax.methods.gaussian import Gaussian
 from skimage import data
 
-from pltd_jax import draw_mask, restore, score
+from pltd_jax import core, draw_mask, restore, score
 from pltd_jax.data.possible import Declared
 from pltd_jax.data.scene import Scene
 from pltd_jax.data.shapes import whole
@@ -76,15 +75,15 @@ def test_an_interrupted_repair_fits_only_the_remaining_tiles(pltd, tmp_path, mon
     np.save("in.npy", np.maximum(clean, 1) * draw_mask("random", clean.shape, 0.5))
     command = "restore", "in.npy", "--nodata=0", "--method=gaussian", "--tile_size=48"
     pltd(*command, "--output=whole.png")
-    fitted, fill = [], Gaussian.fill
+    fitted, fill = [], core.smooth_fill
 
-    def counted(method, observation):
-        fitted.append(observation.digest)
+    def counted(problem):
+        fitted.append(problem.values.tobytes())
         if len(fitted) == 4:
             raise KeyboardInterrupt
-        return fill(method, observation)
+        return fill(problem)
 
-    monkeypatch.setattr(Gaussian, "fill", counted)
+    monkeypatch.setattr(core, "smooth_fill", counted)
     assert pltd(*command, "--output=out.png").returncode == 130
     assert not (tmp_path / "out.png").exists()
     assert pltd(*command, "--output=out.png").returncode == 0

@@ -1,18 +1,14 @@
 """What can be checked of GPUs and TPUs without one."""
 
-import functools
-import importlib
-import pkgutil
-
 import jax
 import jax.extend
 import numpy as np
 import pytest
 
-from pltd_jax import restore
+from pltd_jax import core
 from pltd_jax.core import Problem
 from pltd_jax.data.observation import Observation
-from pltd_jax.methods import kriging
+from pltd_jax.data.survey import survey
 from pltd_jax.methods.pltd import Pltd
 from pltd_jax.ops import convolution
 from pltd_jax.run.program import Inputs, Program
@@ -39,7 +35,7 @@ def precisions(jaxpr):
 )
 def test_the_loop_lowers(photo, platform, target, preset, mixed):
     seen = Observation.of(photo, photo > 50)
-    config = Pltd.configure(seen, preset).changed({"mixed_precision": mixed})
+    config = Pltd.configure(survey(seen), preset).changed({"mixed_precision": mixed})
     mesh = jax.sharding.Mesh(jax.devices()[:1], ("batch",))
     program = Program(config.structure(), mesh, platform)
     problem = Problem(seen.values, seen.observed, np.ones((2, 3, 8), np.float32))
@@ -63,34 +59,8 @@ def test_the_loop_lowers(photo, platform, target, preset, mixed):
         assert {each for call in calls for each in precisions(call.jaxpr.jaxpr)} == {HIGHEST}
 
 
-def test_kriging_asks_for_the_highest_precision(monkeypatch):
-    """Each jitted function is traced on the arguments of its first call, and none is compiled."""
-    found, jitted = {}, type(jax.jit(abs))
-
-    def traced(function):
-        @functools.cache
-        def shapes(layout, leaves):
-            call = function.trace(*jax.tree.unflatten(layout, leaves))
-            found.setdefault(function.__name__, set()).update(precisions(call.jaxpr.jaxpr))
-            return call.out_info
-
-        def stand_in(*arguments):
-            leaves, layout = jax.tree.flatten(arguments)
-            if any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):
-                return function(*arguments)
-            kinds = (jax.ShapeDtypeStruct(np.shape(x), jax.typeof(x).dtype) for x in leaves)
-            return jax.tree.map(lambda x: np.ones(x.shape, x.dtype), shapes(layout, tuple(kinds)))
-
-        return stand_in
-
-    names, modules = set(), pkgutil.iter_modules(kriging.__path__, f"{kriging.__name__}.")
-    for module in [importlib.import_module(each.name) for each in modules]:
-        for name, value in list(vars(module).items()):
-            if isinstance(value, jitted):
-                names.add(value.__name__)
-                monkeypatch.setattr(module, name, traced(value))
-    series = np.random.default_rng(0).random((40, 40, 1, 3))
-    series[8:20, 8:20, :, 1] = np.nan
-    restore(series, times=[0, 1, 2], method="kriging")
-    assert set(found) == names
-    assert set().union(*found.values()) == {HIGHEST}, found
+@pytest.mark.parametrize("shape", [(16, 16, 1), (16, 16, 1, 3)])
+def test_kriging_asks_for_the_highest_precision(shape):
+    problem = Problem(np.ones(shape, np.float32), np.ones(shape, bool), reference=np.eye(16))
+    traced = jax.make_jaxpr(core.krige)(problem, jax.random.key(0))
+    assert set(precisions(traced.jaxpr)) == {HIGHEST}
