@@ -44,7 +44,7 @@ def measure(setup: Setup, others: Sequence[str] = LARGER) -> Iterator[Row]:
                 sampling_rates=rates,
                 backbones=[backbone],
                 # In holes too the fit must stand, where a trial might keep kriging instead.
-                settings={"checked": [False], **settings},
+                settings={"kriging": [False], **settings},
             )
             yield from ({"change": change, **row} for row in rows)
 

@@ -42,8 +42,8 @@ def small(photo, backbone, tmp_path, monkeypatch, lighten):
     monkeypatch.setattr("skimage.data.astronaut", lambda: photo.repeat(2, 0).repeat(2, 1))
     monkeypatch.setattr("experiments.series_picture.farmland", lambda side: farmland(24))
     lighten(backbone=backbone, steps=3, patch_rounds=0)
-    for name, value in {"NEIGHBOURS": 32, "BATCH": 2, "STEPS": 2}.items():
-        monkeypatch.setattr(f"pltd_jax.methods.kriging.local.{name}", value)
+    for name, value in {"blocks.NEIGHBOURS": 32, "local.BATCH": 2, "local.STEPS": 2}.items():
+        monkeypatch.setattr(f"pltd_jax.core.kriging.{name}", value)
 
 
 def words_of(command):

@@ -7,7 +7,7 @@ from pathlib import Path
 from pltd_jax.data.shapes import Windowed
 from pltd_jax.errors import InputError, require
 from pltd_jax.io import formats
-from pltd_jax.io.claims import claim_name, claimed, hidden_beside
+from pltd_jax.io.claims import claim_name, hidden_beside
 from pltd_jax.io.formats import ownership
 from pltd_jax.io.formats.error_map import path_beside
 from pltd_jax.io.formats.failures import NO_ROOM
@@ -48,14 +48,13 @@ class Destination:
         ]
 
     def clear_drafts(self) -> None:
-        """Those that a killed run left."""
-        with claimed(self.output):
-            for path in self.output, *self.layers.values(), *self._unwanted:
-                clear_drafts(path)
+        """Those that a killed run left. The output must be claimed, or they may be a live one's."""
+        for path in self.output, *self.layers.values(), *self._unwanted:
+            clear_drafts(path)
 
     def rehearse(self, rasters: Sequence[Content]) -> None:
         """Writes stand-ins as drafts, since no library tells beforehand all that it refuses."""
-        with claimed(self.output), self._refusing():
+        with self._refusing():
             self.write(rasters, bytes, rehearsal=True)
 
     def write(
