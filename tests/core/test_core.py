@@ -116,7 +116,7 @@ def test_double_precision_leaves_a_fit_in_single(optimizer):
         ({"values": (255 * CLEAN).astype(np.uint8)}, "values has dtype uint8"),
         ({"observed": OBSERVED.astype(np.float32)}, "observed has dtype float32"),
         ({"observed": OBSERVED[..., 0]}, r"observed has shape \(24, 24\)"),
-        ({"values": CLEAN[None], "observed": OBSERVED[None]}, "jax.vmap"),
+        ({"values": CLEAN[None, None], "observed": OBSERVED[None, None]}, "jax.vmap"),
         ({"tokens": TOKENS[0]}, r"tokens has shape \(2, 5\)"),
         ({"tokens": TOKENS.astype(int)}, "tokens .* of floats"),
         ({"shape": (48, 48, 3)}, "with no operator"),

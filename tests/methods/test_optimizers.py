@@ -9,7 +9,6 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
-from pltd_jax.stages.fit import Fit
 
 from pltd_jax import Grid, InputError, Optimizer, restore
 from pltd_jax.core import Problem
@@ -18,6 +17,7 @@ from pltd_jax.core.optimizers import clip_by_running_norm
 from pltd_jax.methods.descending import Descending
 from pltd_jax.methods.optimizers import OPTIMIZERS
 from pltd_jax.methods.optimizers.transformations import transformation
+from pltd_jax.recipes.fit import Fit
 from pltd_jax.run.loop import BatchedRun
 
 TARGET = np.linspace(0, 1, 72, dtype=np.float32).reshape(6, 6, 2)

@@ -11,12 +11,12 @@ import flax.linen as nn
 import numpy as np
 import optax
 import pytest
-from pltd_jax.methods.gaussian import Gaussian
-from pltd_jax.stages.fit import diverged
 from skimage import data
 
 from pltd_jax import Grid, InputError, core, draw_mask, restore, run_sweep
 from pltd_jax.methods import pltd as presets
+from pltd_jax.methods.linear import Linear
+from pltd_jax.recipes.fit import diverged
 from pltd_jax.sweep.folder import WorkFolder
 from pltd_jax.sweep.plan import SweepPlan
 from pltd_jax.sweep.summary import scores_table, standings
@@ -155,7 +155,9 @@ def test_a_retuned_preset_gives_new_rows_that_stay_apart(declared, tmp_path, mon
     if declared:
         monkeypatch.setattr(presets.Pltd, "revision", 3)
     else:
-        monkeypatch.setattr(presets, "fast", lambda *of: dataclasses.replace(fast(*of), clip=1.5))
+        monkeypatch.setattr(
+            presets, "fast", lambda *of, **how: dataclasses.replace(fast(*of, **how), clip=1.5)
+        )
     after, rows = run_sweep(grid, tmp_path), WorkFolder(tmp_path).rows()
     assert {row["job"] for row in before}.isdisjoint(row["job"] for row in after)
     assert {row["revision"] for row in rows} == (
@@ -184,14 +186,15 @@ def test_beside_pltd_a_compared_method_stays_as_its_authors_made_it(methods, exp
     grid = Grid(
         **CASES, methods=methods, presets=["fast", "best"], settings={"patch_rounds": [0, 1]}
     )
-    assert [job.preset for job in SweepPlan(grid).jobs] == expected
+    assert [job.recipe.preset for job in SweepPlan(grid).jobs] == expected
 
 
 def test_jobs_on_one_mask_share_its_fill_and_each_is_charged_for_it(tmp_path, monkeypatch):
-    calls, fill = [], Gaussian.fill
-    monkeypatch.setattr(Gaussian, "fill", lambda self, seen: calls.append(1) or fill(self, seen))
-    monkeypatch.setattr("pltd_jax.stages.task.perf_counter", lambda: 7 * len(calls))
-    grid = Grid(**CASES, methods=["gaussian", "linear"], settings={"fill_share": [0.5]})
+    calls, fill = [], Linear.fill
+    monkeypatch.setattr(Linear, "fill", lambda self, seen: calls.append(1) or fill(self, seen))
+    monkeypatch.setattr("pltd_jax.recipes.task.perf_counter", lambda: 7 * len(calls))
+    monkeypatch.setattr("pltd_jax.run.calls.time", lambda: 0)
+    grid = Grid(**CASES, methods=["linear"], settings={"fill_share": [0, 0.5]})
     assert [row["seconds"] for row in run_sweep(grid, tmp_path)] == [7, 7]
     assert len(calls) == 1
 

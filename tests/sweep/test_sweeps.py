@@ -68,7 +68,7 @@ def test_a_diverged_member_leaves_the_rest_untouched(photo, tmp_path, no_reports
             settings=TOKENLESS,
             steps=20,
         )
-        return run_sweep(grid, tmp_path / str(rates[1]), batch_size=2)
+        return run_sweep(grid, tmp_path / str(rates[1]))
 
     (sound, diverged), (beside_a_sound_one, _) = swept(0.01, 1e12), swept(0.01, 0.02)
     assert (diverged["status"], diverged["psnr"]) == ("diverged", None)
@@ -150,8 +150,8 @@ def test_a_folder_that_does_not_fit_is_refused_with_the_reason(fills, photo, tmp
     with WorkFolder(tmp_path).held(), pytest.raises(InputError, match="another live run"):
         run_sweep(fills, tmp_path)
     manifest = tmp_path / "sweep.json"
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 3}))
-    with pytest.raises(InputError, match="format 3"):
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 4}))
+    with pytest.raises(InputError, match="format 4"):
         run_sweep(fills, tmp_path)
     manifest.unlink()
     with pytest.raises(InputError, match="no sweep made"):
