@@ -44,6 +44,8 @@ def restore(
     outside: ArrayLike | None = None,
     times: ArrayLike | Sequence[object] | None = None,
     reference: ArrayLike | Sequence[ArrayLike] | None = None,
+    reference_times: ArrayLike | Sequence[object] | None = None,
+    weights: ArrayLike | None = None,
     band_axis: int | None = None,
     time_axis: int | None = None,
     nodata: float | None = None,
@@ -74,6 +76,10 @@ def restore(
             third axis of a cube is time.
         reference: another image of the same place on the same grid, or a list of them, with any
             bands and with gaps of its own. It is only learned from.
+        reference_times: the reference's own dates, one for each of its frames, given as `times`
+            are. For several references, a list of such lists, with None for one without dates.
+        weights: how far each entry is to be trusted, from 0, which makes it a gap, to 1. It is
+            shaped like a mask.
         band_axis: where the bands are, counted from 0, if not third. Masks and references come in
             the data's order of axes, and the result goes back in it.
         time_axis: where the frames are, if not last.
@@ -101,7 +107,7 @@ def restore(
             nothing: its result has that status, and no image.
     """
     options = dict(locals())  # so far, only the arguments
-    for name in ("data", "observed", "outside", "times", "reference"):
+    for name in ("data", "observed", "outside", "times", "reference", "reference_times", "weights"):
         options[name] = [options[name]]
     return restore_many(**options)[0]
 
@@ -113,6 +119,8 @@ def restore_many(
     outside: Sequence[ArrayLike | None] | None = None,
     times: Sequence[ArrayLike | Sequence[object] | None] | None = None,
     reference: Sequence[ArrayLike | Sequence[ArrayLike] | None] | None = None,
+    reference_times: Sequence[ArrayLike | Sequence[object] | None] | None = None,
+    weights: Sequence[ArrayLike | None] | None = None,
     band_axis: int | Sequence[int | None] | None = None,
     time_axis: int | Sequence[int | None] | None = None,
     nodata: float | None = None,
@@ -134,7 +142,8 @@ def restore_many(
 ) -> list[Result]:
     """`restore` for several images of any sizes, with one mask or None for each.
 
-    So it is with `times` and `reference`. An axis is given once for all, or once for each.
+    So it is with `times`, `reference`, `reference_times` and `weights`. An axis is given once for
+    all, or once for each.
 
     Images of one shape are fitted together, `batch_size` at a time; by default as many as suit the
     device. Each result is that of the image restored alone, up to rounding.
@@ -151,12 +160,15 @@ def restore_many(
         "references": reference,
         "band axes": axes[0],
         "time axes": axes[1],
+        "nodata values": [nodata] * count,
+        "lists of reference times": reference_times,
+        "arrays of weights": weights,
     }
     for name, each in lists.items():
         if each is not None and len(each) != count:
             raise InputError(f"there are {count} images, so give {count} {name}, or None.")
     columns = [[None] * count if each is None else each for each in lists.values()]
-    opened = [scene_of(*given) for given in zip(data, *columns, [nodata] * count, strict=True)]
+    opened = [scene_of(*given) for given in zip(data, *columns, strict=True)]
     orders = {Repair(scene, choices, TileStore()): order for scene, order in opened}
     repairs = list(orders)
     for repair in repairs:

@@ -95,7 +95,7 @@ def test_bad_input_names_its_cause(cube, passed):
     with pytest.raises(InputError, match=r"Dataset of rho.*to_dataarray"):
         restore(cube.to_dataset())
     with pytest.raises(InputError, match=r"reference has nothing at lat=45\.0"):
-        restore(cube, reference=cube.assign_coords(lat=cube.lat + 0.05))
+        restore(cube, reference=cube[0].assign_coords(lat=cube.lat + 0.05))
     with pytest.raises(InputError, match="mask has the axis 'run'"):
         restore(cube, cube.notnull().expand_dims(run=2))
     passed["fill"] = None

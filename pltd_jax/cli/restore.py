@@ -73,6 +73,14 @@ FLAGS: list[Flag] = [
     (BOOL, "series", False, "The inputs are the dates of one series, not separate scenes."),
     (STRING, "times", None, "Dates with commas, or a file with one a line. Default: the input's."),
     (flags.DEFINE_multi_string, "reference", [], "Another image of the place. May be repeated."),
+    (flags.DEFINE_multi_string, "reference_times", [], "As --times, once for each --reference."),
+    (
+        STRING,
+        "weights",
+        None,
+        "How far to trust each entry: from 0, a gap, to 1. Shaped as a mask.",
+    ),
+    (STRING, "weights_variable", None, "They are this variable of the input, or of --weights."),
     (STRING, "qa", None, "A file or folder of quality flags, which mark the gaps."),
     (INTEGER, "qa_band", None, "The flags are this band of the input, or of --qa; from 1."),
     (STRING, "qa_variable", None, "The flags are this variable of the input, or of --qa."),
@@ -127,7 +135,7 @@ def run(values: flags.FlagValues, inputs: list[Path]) -> int:
 def options_from(values: flags.FlagValues) -> Options:
     names = (field.name for field in dataclasses.fields(Options))
     given: dict[str, Any] = {name: values[name].value for name in names if name != "settings"}
-    for name in ("missing", "observed", "outside", "qa"):
+    for name in ("missing", "observed", "outside", "qa", "weights"):
         given[name] = optional_path(given[name])
     for name in ("keep_bands", "qa_bits", "qa_values"):
         given[name] = numbers(name, given[name], int)

@@ -43,7 +43,7 @@ def marked_in(mask: ArrayLike) -> ImageMask:
     return np.asarray(mask != 0)
 
 
-def spread(shape: tuple[int, ...], marked: ImageMask) -> ImageMask:
+def spread(shape: tuple[int, ...], marked: Image, name: str = "mask") -> Image:
     """Over the axes that a mask lacks. Beside a series, its third axis of three is always time."""
     if marked.shape == shape:
         return marked
@@ -59,7 +59,7 @@ def spread(shape: tuple[int, ...], marked: ImageMask) -> ImageMask:
             return np.broadcast_to(marked, shape)
     by_frame = f", {plane + frames}" if len(shape) == 4 else ""
     raise InputError(
-        f"the mask has shape {marked.shape}; it must be {plane}{by_frame} or the data's shape, "
+        f"the {name} has shape {marked.shape}; it must be {plane}{by_frame} or the data's shape, "
         f"{shape}."
     )
 

@@ -213,6 +213,10 @@ class Scene:
         plain, known = np.ma.getdata(data), holds_data(data, self.nodata)
         observed = np.True_ if self.observed is None else self.observed[area]
         inside = np.True_ if self.outside is None else ~self.outside[area]
+        if self.weights is not None:
+            weights = self.weights[area]
+            _check_weights(weights[known & observed & inside])
+            observed = observed & (weights != 0)
         if any(own.has_flags for own in self.declared):
             bands = enumerate(np.moveaxis(np.atleast_3d(plain), 2, 0))
             flagged = np.stack([self._declared(band).flagged(each) for band, each in bands], 2)
@@ -223,6 +227,14 @@ class Scene:
 
     def _declared(self, band: int) -> Declared:
         return self.declared[band % len(self.declared)] if self.declared else Declared()
+
+
+def _check_weights(weights: Shaped[np.ndarray, " observed"]) -> None:
+    if (wrong := weights[~(np.isfinite(weights) & (weights >= 0))]).size:
+        raise InputError(
+            f"an observed entry has the weight {wrong[0]:g}, but weights must be finite and not "
+            "below zero. A weight of 0 makes an entry a gap."
+        )
 
 
 def classes_refused(band: int) -> InputError:

@@ -4,12 +4,16 @@ import datetime
 import math
 import numbers
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from jaxtyping import Shaped
 
 from pltd_jax.errors import InputError, require
+
+Times = Shaped[np.ndarray, " frames"]  # dates, durations or numbers of days
 
 EPOCH = datetime.datetime(1970, 1, 1)
 DAY = datetime.timedelta(days=1)
@@ -24,6 +28,25 @@ def packed_date(text: str) -> datetime.datetime | None:
         date = datetime.datetime.strptime(text, spelling)
         return date if date.strftime(spelling) == text else None
     return None
+
+
+def times_of(times: Any) -> Times:
+    """Checked, and in the kind that they were given in."""
+    times = times if np.ndim(times) else [times]
+    return times_like(times, days_of(times))
+
+
+def times_like(given: Any, days: Sequence[float]) -> Times:
+    """Days as dates of the given times' calendar, as durations or as numbers, as those are."""
+    first, values = np.asarray(given)[0], np.array(days, float)
+    # A float64 of days is exact to about a microsecond.
+    steps = np.rint(values * 86_400_000).astype("timedelta64[ms]")
+    if hasattr(first, "calendar"):
+        return np.array([_epoch_of(first) + step for step in steps.tolist()])
+    if isinstance(first, np.timedelta64 | datetime.timedelta):
+        return steps
+    is_count = isinstance(first, numbers.Real) and days_of(given)[0] == first
+    return values if is_count else np.datetime64(EPOCH, "ms") + steps
 
 
 def days_of(times: Any) -> tuple[float, ...]:
@@ -74,9 +97,12 @@ def _days(value: Any) -> float:
     if isinstance(value, datetime.date):
         return (value - EPOCH.date()) / DAY
     if hasattr(value, "calendar"):  # cftime, whose years may have 360 days
-        epoch = value.replace(year=1970, month=1, day=1, hour=0, minute=0, second=0, microsecond=0)
-        return float((value - epoch) / DAY)
+        return float((value - _epoch_of(value)) / DAY)
     raise InputError(f"the time {value} is neither a date nor a number of days.")
+
+
+def _epoch_of(date: Any) -> Any:
+    return date.replace(year=1970, month=1, day=1, hour=0, minute=0, second=0, microsecond=0)
 
 
 def _from_iso(text: str) -> datetime.datetime | np.datetime64:

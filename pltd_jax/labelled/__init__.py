@@ -21,6 +21,7 @@ def restore_xarray(
     *,
     outside: ArrayLike | None = None,
     reference: ArrayLike | Sequence[ArrayLike] | None = None,
+    weights: ArrayLike | None = None,
     dims: Mapping[str, str] | None = None,
     **options: Any,
 ) -> "DataArray":
@@ -39,7 +40,9 @@ def restore_xarray(
             broadcast by name. A bare array has the data's shape, or that of its y and x.
         outside: nonzero where an entry is neither to be filled nor used; given likewise.
         reference: another image that covers the same pixels, or a list of them. A bare array is
-            height x width [x bands [x frames]].
+            height x width [x bands [x frames]]. A DataArray with dates, as of a second sensor,
+            keeps them, and may have a grid of its own.
+        weights: as in `restore`, and given as `observed` is.
         dims: the dimension of any of `y`, `x`, `band` and `time` whose name does not say so, as in
             `{"time": "cycle"}`.
         **options: those of `restore`.
@@ -50,6 +53,7 @@ def restore_xarray(
     """
     from pltd_jax.io.formats.cf_variables import has_classes
     from pltd_jax.io.formats.data_array import LabelledImage  # xarray is slow to import
+    from pltd_jax.labelled.references import references_of
 
     if options.keys() & {"band_axis", "time_axis"}:
         raise InputError("a DataArray's axes go by name: give dims={'band': ..., 'time': ...}.")
@@ -65,28 +69,40 @@ def restore_xarray(
     if data.chunks:
         from pltd_jax.labelled.lazy import restore_lazily
 
-        return restore_lazily(image, (observed, outside), references, options)
+        return restore_lazily(image, (observed, outside, weights), references, options)
     image = image.unpacked() if image.overflows() else image
     values, known, beyond = DeclaredArray(image.values()), image.mask(observed), image.mask(outside)
     values.declared = image.declared
-    references = [image.reference(each) for each in references]
-    result = api.restore(values, known, outside=beyond, reference=references or None, **options)
+    found = references_of(image, references, options.get("reference_times"), options["times"])
+    options["reference"] = [each.values[:, :] for each in found] or None
+    options["reference_times"] = [each.times for each in found] or None
+    trust = image.mask(weights)
+    result = api.restore(values, known, outside=beyond, weights=trust, **options)
     if result.image is None:
         raise FloatingPointError(DIVERGED)
     restored = image.with_values(result.image)
     if result.uncertainty is None:
         return restored
-    gaps = _gaps(values, known, beyond, options.get("nodata"))
+    gaps = _gaps(values, known, beyond, trust, options.get("nodata"))
     return restored.assign_coords(
         standard_error=image.layer(result.uncertainty, in_units=True), filled=image.layer(gaps)
     )
 
 
 def _gaps(
-    values: DeclaredArray, observed: Image | None, outside: Image | None, nodata: float | None
+    values: DeclaredArray,
+    observed: Image | None,
+    outside: Image | None,
+    weights: Image | None,
+    nodata: float | None,
 ) -> ImageMask:
     known, beyond = (None if mask is None else mask != 0 for mask in (observed, outside))
     scene = Scene(
-        values, known, beyond, () if nodata is None else (nodata,), declared=values.declared
+        values,
+        known,
+        beyond,
+        () if nodata is None else (nodata,),
+        declared=values.declared,
+        weights=weights,
     )
     return scene.patch((slice(None), slice(None))).gaps

@@ -23,7 +23,8 @@ from pltd_jax import api
 from pltd_jax.errors import DIVERGED
 from pltd_jax.io.formats.data_array import LabelledImage
 from pltd_jax.io.formats.unpacked import as_safely_saved
-from pltd_jax.labelled.windows import Area, ChunkedScene, part_of, persisted
+from pltd_jax.labelled.parts import Area, part_of, persisted
+from pltd_jax.labelled.windows import ChunkedScene
 from pltd_jax.recipes.choices import Choices
 from pltd_jax.restoring.repair import Repair
 from pltd_jax.restoring.store import RestoredTile, TileStore
@@ -49,7 +50,7 @@ def restore_lazily(
     bound.apply_defaults()
     choices, cache_dir = api.choices_in(given := bound.arguments), given["cache_dir"]
     layout = {name: given[name] for name in ("times", "band_axis", "time_axis", "nodata")}
-    source = ChunkedScene.of(image, masks, references, **layout)
+    source = ChunkedScene.of(image, masks, references, given["reference_times"], **layout)
 
     side = largest_side(source.scene, choices.tile_size)
     rows, columns = (

@@ -1,7 +1,7 @@
 """A DataArray as an image, and other arrays as masks and references of that image."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from jaxtyping import Shaped
 from pltd_jax.data.gaps import check_image, holds_nodata
 from pltd_jax.data.possible import Declared
 from pltd_jax.data.shapes import Image
-from pltd_jax.errors import InputError, require, require_known
+from pltd_jax.errors import InputError, about, require, require_known
 from pltd_jax.io.formats.matching import matched
 from pltd_jax.io.formats.named_axes import NamedAxes, UnclearAxes, find_axes, role_of, times_along
 from pltd_jax.io.formats.packing import Packing
@@ -110,28 +110,25 @@ class LabelledImage:
             )
         return variable
 
-    def reference(self, reference: Any) -> Any:
-        """On the data's pixels, with NaN in its gaps."""
-        if not isinstance(reference, xr.DataArray | xr.Dataset):
-            return reference
-        return self.aligned(reference).with_nan()
-
-    def aligned(self, reference: Any) -> "LabelledImage":
-        """A labelled reference, on the data's pixels."""
+    def beside(self, reference: Any) -> "LabelledImage":
+        """A labelled reference on its own grid, with the data's names for y and x."""
         if isinstance(reference, xr.DataArray):
             reference = self._renamed(reference, ("y", "x"))
             require(
                 {*self.axes[:2]} <= {*reference.dims},
                 f"the reference has the axes {reference.dims}; it needs {self.axes[:2]}.",
             )
-            reference = matched("reference", reference, self.array, self.axes, self.axes[:2])
         known = {role: dim for role, dim in self.axes._asdict().items() if dim in reference.dims}
-        try:
+        with about("the reference"):
             other = LabelledImage.of(reference, known)
             check_image(np.broadcast_to(np.zeros((), other.array.dtype), other.shape))
-        except InputError as error:
-            raise InputError(f"the reference: {error}") from None
         return other
+
+    def holding(self, values: np.ndarray) -> "LabelledImage":
+        """Other values of the same meaning, without coordinates."""
+        array = xr.DataArray(values, dims=self.array.dims, attrs=self.array.attrs)
+        array.encoding = self.array.encoding
+        return replace(self, array=array)
 
     def with_nan(self) -> Image:
         values = self.values()

@@ -9,7 +9,14 @@ import xarray as xr
 from pltd_jax.errors import InputError, require
 from pltd_jax.io.formats.aligning import Alignment
 from pltd_jax.io.formats.cf_grid import grid_in
+from pltd_jax.io.formats.grid import Grid
 from pltd_jax.io.formats.named_axes import NamedAxes
+
+
+def grid_along(axes: NamedAxes, array: xr.DataArray) -> Grid | None:
+    if not {*axes[:2]} <= {*array.dims}:
+        return None
+    return grid_in(axes, array.sizes, array.coords.variables, {**array.encoding, **array.attrs})
 
 
 def matched(
@@ -26,11 +33,7 @@ def matched(
 
     plane = axes[:2]
     indices: dict[Any, Any] = {}
-    own, wanted = (
-        {*plane} <= {*each.dims}
-        and grid_in(axes, each.sizes, each.coords.variables, {**each.encoding, **each.attrs})
-        for each in (other, data)
-    )
+    own, wanted = (grid_along(axes, each) for each in (other, data))
     shape, size = (tuple(each.sizes.get(dim, 0) for dim in plane) for each in (other, data))
     if alignment := own and wanted and Alignment.of(own, shape, wanted, size):
         places = alignment.places((slice(0, size[0]), slice(0, size[1])))

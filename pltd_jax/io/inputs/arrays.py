@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pltd_jax.data.gaps import check_image, holds_data, mask_for
+from pltd_jax.data.gaps import check_image, mask_for
 from pltd_jax.data.scene import Scene
 from pltd_jax.data.times import days_for, days_of
 from pltd_jax.errors import InputError, require
 from pltd_jax.io.inputs.axes import AxisOrder, Given, doubt_about
+from pltd_jax.io.inputs.references import check_observed, one_each, reference_of
+from pltd_jax.io.inputs.weights import weights_for
 
 
 def scene_of(
@@ -23,6 +25,8 @@ def scene_of(
     band_axis: int | None = None,
     time_axis: int | None = None,
     nodata: float | None = None,
+    reference_times: Any = None,
+    weights: ArrayLike | None = None,
 ) -> tuple[Scene, AxisOrder]:
     """The arguments are those of `restore`."""
     given = _array(data)
@@ -39,13 +43,19 @@ def scene_of(
         None if mask is None else mask_for(image.shape, order.arranged(np.asarray(mask), lacking=2))
         for mask in (observed, outside)
     )
-    references = tuple(
-        _reference(number, order.arranged(_array(other)), image.shape, gap_values)
-        for number, other in enumerate(_listed(reference), 1)
-    )
     days = None if times is None else days_for(image.shape, times)
-    scene = Scene(image, known, beyond, gap_values, times=days, references=references)
-    return replace(scene, declared=getattr(data, "declared", ())), order
+    scene, others = Scene(image, known, beyond, gap_values, times=days), _listed(reference)
+    pairs = zip(map(_array, others), one_each(reference_times, len(others)), strict=True)
+    references = tuple(
+        reference_of(number, order.arranged(other, 3 if dates is None else 2), dates, scene)
+        for number, (other, dates) in enumerate(pairs, 1)
+    )
+    for number, other in enumerate(references, 1):
+        check_observed(number, other)
+    if weights is not None:
+        shaped = weights_for(image.shape, order.arranged(_array(weights), lacking=2))
+        scene = replace(scene, weights=shaped)
+    return replace(scene, references=references, declared=getattr(data, "declared", ())), order
 
 
 def _array(data: ArrayLike) -> Given:
@@ -78,19 +88,3 @@ def _listed(reference: Any) -> list[ArrayLike]:
         return []
     several = isinstance(reference, list | tuple) and all(np.ndim(each) != 1 for each in reference)
     return list(reference) if several else [reference]
-
-
-def _reference(
-    number: int, image: Given, shape: tuple[int, ...], nodata: tuple[float, ...]
-) -> Scene:
-    try:
-        check_image(image)
-    except InputError as error:
-        raise InputError(f"reference {number}: {error}") from None
-    require(
-        image.shape[:2] == shape[:2],
-        f"reference {number} is {image.shape[0]} x {image.shape[1]} pixels, but the data is "
-        f"{shape[0]} x {shape[1]}. Put it on the data's grid, with the axes in the same order.",
-    )
-    require(holds_data(image, nodata).any(), f"reference {number} has no observed entry.")
-    return Scene(image, nodata=nodata)

@@ -10,7 +10,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from pltd_jax.data.times import days_of, packed_date
+import numpy as np
+
+from pltd_jax.data.times import Times, days_of, packed_date, times_of
 from pltd_jax.errors import InputError, require
 from pltd_jax.io.formats.suffixes import named_format
 
@@ -25,31 +27,37 @@ Cells = Sequence[tuple[str, str]]  # where each is, for a message, and its text
 
 
 class Dates(NamedTuple):
-    days: tuple[float, ...]
+    times: Times
+    flag: str  # that gave them
     columns: Sequence[Sequence[str]] = ()  # the others of their table
 
-    def of(self, frames: Sequence[Sequence[Path]]) -> tuple[float, ...]:
+    @property
+    def days(self) -> tuple[float, ...]:
+        return days_of(self.times)
+
+    def of(self, frames: Sequence[Sequence[Path]]) -> Times:
         """Those of these frames' files: by name if a column names them, and else in order."""
         refusal = ""
         for column in self.columns if frames else ():
             rows = _rows_naming(frames, column)
-            days = [{self.days[row] for row in each} for each in rows]
+            days = [{self.times[row] for row in each} for each in rows]
             pairs = zip(frames, days, strict=True)
             if not (unclear := [(files[0], len(each)) for files, each in pairs if len(each) != 1]):
-                return tuple(each.pop() for each in days)
+                return np.array([each.pop() for each in days])
             named = [column[each[0]] for each in rows if len(each) == 1]
             has_files = any(named_format(Path(cell)) not in (None, "folder") for cell in column)
             if has_files or not all(map(str.isdecimal, named)):  # a number may match by chance
-                refusal = "--times has {1} dates for {0}, which needs one.".format(*unclear[0])
+                file, count = unclear[0]
+                refusal = f"{self.flag} has {count} dates for {file}, which needs one."
         require(not refusal, refusal)
-        return self.days
+        return self.times
 
 
-def typed_days(text: str) -> tuple[float, ...]:
-    return _days([("--times", cell.strip()) for cell in text.strip(", ").split(",")])
+def typed_dates(text: str, flag: str) -> Dates:
+    return Dates(_times([(flag, cell.strip()) for cell in text.strip(", ").split(",")]), flag)
 
 
-def read_dates(path: Path) -> Dates:
+def read_dates(path: Path, flag: str = "--times") -> Dates:
     """Titles, a heading, comments, empty lines and columns that hold no dates are passed over."""
     try:
         lines = path.read_text("utf-8-sig").splitlines()
@@ -70,7 +78,7 @@ def read_dates(path: Path) -> Dates:
         require(any(cells[column : column + 1]), f"{place} has no date; remove it, or give it one.")
     others = [*itertools.zip_longest(*(cells for _, cells in rows), fillvalue="")]
     del others[column]
-    return Dates(_days([(place, cells[column]) for place, cells in rows]), others)
+    return Dates(_times([(place, cells[column]) for place, cells in rows]), flag, others)
 
 
 def _rows_naming(frames: Sequence[Sequence[Path]], column: Sequence[str]) -> list[list[int]]:
@@ -99,10 +107,10 @@ def _cells(line: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def _days(cells: Cells) -> tuple[float, ...]:
+def _times(cells: Cells) -> Times:
     texts = [text for _, text in cells]
     if all(map(NUMBER.fullmatch, texts)) and not any(map(_is_date, texts)):
-        return days_of([float(text) for text in texts])
+        return times_of([float(text) for text in texts])
     for place, text in cells:
         require(_is_date(text), f"{place}: '{text}' is not a date; write it as 2021-03-14.")
     # One date whose day is over 12 settles the order for all.
@@ -115,7 +123,7 @@ def _days(cells: Cells) -> tuple[float, ...]:
         cause = f"{place}: '{text}' may have the day or the month first; write it as 2021-03-14."
         require(len(dates) == 1 and not mixed, cause)
         days.append(dates.pop())
-    return days_of(days)
+    return times_of(days)
 
 
 def _is_date(text: str) -> bool:

@@ -11,7 +11,7 @@ from pltd_jax.data.colour import band_count
 from pltd_jax.data.gaps import compact, spread
 from pltd_jax.data.quality import Flagged, grown, listed
 from pltd_jax.data.scene import Scene
-from pltd_jax.data.shapes import ImageMask, strips
+from pltd_jax.data.shapes import Image, ImageMask, strips
 from pltd_jax.data.times import days_for
 from pltd_jax.errors import InputError, about, require
 from pltd_jax.io.formats.dated_names import readings_of
@@ -20,12 +20,15 @@ from pltd_jax.io.formats.raster import Raster
 from pltd_jax.io.inputs.alpha import seen_through_alpha
 from pltd_jax.io.inputs.codes import within_codes
 from pltd_jax.io.inputs.collar import Plane, collar_of, guessed_collar, pixels_with_data
+from pltd_jax.io.inputs.dates import Dates
 from pltd_jax.io.inputs.masks import mask_over
 from pltd_jax.io.inputs.options import Reading, path_of
 from pltd_jax.io.inputs.placing import resampled
 from pltd_jax.io.inputs.qa import bands_of_flags, flagged_for, flagged_in, own_band
+from pltd_jax.io.inputs.references import dated, found_days
 from pltd_jax.io.inputs.seam import cut_clear_of_gaps
 from pltd_jax.io.inputs.source import Source
+from pltd_jax.io.inputs.weights import weights_over
 
 
 class Opened(NamedTuple):
@@ -51,6 +54,7 @@ def open_scene(paths: Sequence[Path], options: Reading) -> Opened:
         observed=_observed(shape, marked, flagged, options.grow),
         outside=_outside(source, options, own_days),
         times=days,
+        weights=_weights(source, options, own_days),
     )
     cause = f"with times, the third axis of {shape} is time, so it has no band to keep."
     require(not (days and len(shape) == 3 and scene.kept_bands), cause)
@@ -70,9 +74,9 @@ def open_scene(paths: Sequence[Path], options: Reading) -> Opened:
             "they are land, give --never_observed=keep, --outside or --outside_variable."
         )
     references = []
-    for path in options.references:
+    for path, dates in zip(options.references, options.reference_dates, strict=True):
         with about(f"reference {path}"):
-            reference, remark = _reference(source, path, options, own_qa_band)
+            reference, remark = _reference(source, path, options, own_qa_band, dates, days)
         references.append(reference)
         remarks.append(f"reference {path}: {remark}.")
     scene = within_codes(replace(scene, references=tuple(references)), raster)
@@ -102,7 +106,7 @@ def _days(raster: Raster, options: Reading) -> tuple[float, ...] | None:
     cause = "the dates in its names may have the day or the month first; give them with --times."
     require(times is not None or len(readings_of([files[0] for files in frames])) < 2, cause)
     if times is None and options.time_axis is not None and len(shape) == 3:
-        times = tuple(range(shape[2]))  # without times, a third axis would be taken for bands
+        times = np.arange(shape[2])  # without times, a third axis would be taken for bands
     return None if times is None else days_for(shape, times)
 
 
@@ -135,6 +139,17 @@ def _outside(source: Source, options: Reading, days: tuple[float, ...] | None) -
     )
     with about(f"outside mask {path or options.outside_variable}"):
         return mask_over(source.raster, days, own, np.isin(mask, values) if values else mask, True)
+
+
+def _weights(source: Source, options: Reading, days: tuple[float, ...] | None) -> Image | None:
+    path, variable = path_of(options.weights) if options.weights else None, options.weights_variable
+    if not (path or variable):
+        return None
+    cause = "the weights are the input itself; name their variable with --weights_variable."
+    require(variable or path not in source.paths, cause)
+    with about(f"weights {path or variable}"):
+        own = source.qa(path, variable)
+        return weights_over(source.raster, days, own)
 
 
 def _collar(
@@ -179,10 +194,15 @@ def _without(scene: Scene, pixels: Plane | None) -> Scene:
 
 
 def _reference(
-    source: Source, path: Path, options: Reading, qa_band: int | None
+    source: Source,
+    path: Path,
+    options: Reading,
+    qa_band: int | None,
+    dates: Dates | None,
+    days: tuple[float, ...] | None,
 ) -> tuple[Scene, str]:
-    """On the input's grid, with a remark on how it is read."""
-    raster, image = source.reference(path), source.raster
+    """On the input's grid, with a remark on how it is read. `days` are the input's."""
+    raster, image = source.reference(path, bool(days), dates is not None), source.raster
     scene, notes = _plain_scene(raster, options), []
     if options.quality and qa_band and _same_bands(raster, image):
         try:
@@ -198,6 +218,10 @@ def _reference(
     aligned = resampled(scene := seen_through_alpha(scene, raster), raster, image)
     if aligned is not scene:
         notes.append("it is resampled onto the input's grid")
+    own = dates.of(raster.layout.get("sources", ())) if dates else found_days(raster.times, days)
+    if own is not None:
+        aligned = dated(aligned, own, days)
+        notes.append(f"it has {len(own)} date{'s' * (len(own) > 1)} of its own")
     try:
         share = 1 - aligned.share_to_fill
     except InputError as error:

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from pltd_jax.data.quality import listed
-from pltd_jax.data.times import days_of
+from pltd_jax.data.times import times_of
 from pltd_jax.errors import require, require_known
-from pltd_jax.io.inputs.dates import Dates, read_dates, typed_days
+from pltd_jax.io.inputs.dates import Dates, read_dates, typed_dates
 from pltd_jax.io.inputs.quality import Quality
+from pltd_jax.io.inputs.references import one_each
 
 File = str | os.PathLike[str]
 
@@ -30,6 +31,9 @@ class Reading:
     time_axis: int | None = None
     times: Any = None
     reference: File | Sequence[File] = ()
+    reference_times: Any = None
+    weights: File | None = None
+    weights_variable: str | None = None
     # Which entries are filled
     missing: File | None = None
     observed: File | None = None
@@ -57,7 +61,7 @@ class Reading:
         require_known("never_observed", self.never_observed, NEVER_OBSERVED)
         cause = "--outside_values needs the mask that holds them: --outside or --outside_variable."
         require(self.names_outside or not listed(self.outside_values), cause)
-        _ = self.dates  # which refuses what is wrong with them
+        _ = self.dates, self.reference_dates  # which refuses what is wrong with them
         cause = "--grow needs a mask to grow: --missing, --observed or a QA."
         require(self.quality or self.missing or self.observed or not self.grow, cause)
 
@@ -69,11 +73,12 @@ class Reading:
 
     @cached_property
     def dates(self) -> Dates | None:
-        if self._times_file:
-            return read_dates(self._times_file)
-        if self.times is None:
-            return None
-        return Dates(typed_days(self.times) if isinstance(self.times, str) else days_of(self.times))
+        return dates_from(self.times, "--times")
+
+    @cached_property
+    def reference_dates(self) -> list[Dates | None]:
+        each = (None if isinstance(t, str) and not t else t for t in self._reference_times)
+        return [dates_from(times, "--reference_times") for times in each]
 
     @property
     def names_outside(self) -> bool:
@@ -86,16 +91,30 @@ class Reading:
     @property
     def files(self) -> list[Path]:
         """Those that are read besides the input."""
-        named = self.missing, self.observed, self.outside, self.qa, self._times_file
+        lists = map(file_of_dates, (self.times, *self._reference_times))
+        named = self.missing, self.observed, self.outside, self.qa, self.weights, *lists
         return [path_of(file) for file in named if file] + self.references
 
     @property
-    def _times_file(self) -> Path | None:
-        if isinstance(self.times, str):
-            has_suffix = re.search(r"\.[A-Za-z]+$", self.times)
-            is_file = has_suffix or os.path.exists(os.path.expanduser(self.times))  # noqa: PTH110, PTH111
-            return path_of(self.times) if is_file else None
-        return path_of(self.times) if isinstance(self.times, os.PathLike) else None
+    def _reference_times(self) -> list[Any]:
+        return one_each(self.reference_times, len(self.references))
+
+
+def dates_from(times: Any, flag: str) -> Dates | None:
+    """Of a file, of a text with commas, or as `restore` takes them."""
+    if file := file_of_dates(times):
+        return read_dates(file, flag)
+    if isinstance(times, str):
+        return typed_dates(times, flag)
+    return None if times is None else Dates(times_of(times), flag)
+
+
+def file_of_dates(times: Any) -> Path | None:
+    if isinstance(times, str):
+        has_suffix = re.search(r"\.[A-Za-z]+$", times)
+        is_file = has_suffix or os.path.exists(os.path.expanduser(times))  # noqa: PTH110, PTH111
+        return path_of(times) if is_file else None
+    return path_of(times) if isinstance(times, os.PathLike) else None
 
 
 def path_of(file: File) -> Path:

@@ -42,9 +42,14 @@ def resampled(scene: Scene, own: Raster, image: Raster) -> Scene:
     if not (alignment := _alignment(own, image)):
         check_same_size(scene.shape, image.data.shape)
         return scene
+    return resampled_by(alignment, scene, image.data.shape)
+
+
+def resampled_by(alignment: Alignment, scene: Scene, size: tuple[int, ...]) -> Scene:
+    """Onto the wanted grid of the alignment, whose image has this size."""
     from scipy import ndimage
 
-    shape = (*image.data.shape[:2], *scene.shape[2:])
+    shape = (*size[:2], *scene.shape[2:])
     covers = (alignment.nearest(alignment.places(strip))[1].any() for strip in strips(shape))
     require(any(covers), "it does not overlap the input.")
     # Of a much finer grid, all the pixels under one of the image's count.

@@ -42,4 +42,5 @@ def from_column(scene: Scene, first: int) -> Scene:
     )
     others = tuple(from_column(each, first) for each in scene.references)
     scene = replace(scene, data=rolled(scene.data, first), first_column=scene.first_column + first)
-    return replace(scene, observed=observed, outside=outside, references=others)
+    weights = None if scene.weights is None else rolled(scene.weights, first)
+    return replace(scene, observed=observed, outside=outside, references=others, weights=weights)

@@ -54,11 +54,12 @@ class Source:
         raster = formats.open_file(path, selection) if path else self._read(selection)
         return self._arranged(path or self.paths[0], raster, lacking=2)
 
-    def reference(self, path: Path) -> Raster:
+    def reference(self, path: Path, of_series: bool, is_dated: bool) -> Raster:
         """With the input's variable and axes, where it has them."""
-        for selection in self._selection, replace(self._selection, variable=None):
+        own = replace(self._selection, as_series=True) if of_series else self._selection
+        for selection in own, replace(own, variable=None):
             with suppress(InputError):
-                return self._arranged(path, formats.read(path, selection))
+                return self._arranged(path, formats.read(path, selection), 2 if is_dated else 3)
         return formats.read(path, Selection(as_series=True))
 
     def _read(self, selection: Selection) -> Raster:
