@@ -36,6 +36,17 @@ from pltd_jax.restoring.tiles import check_tile_size
 from pltd_jax.run.jobs import Result
 from pltd_jax.run.remote import connected
 
+OF_EACH_IMAGE = (
+    "data",
+    "observed",
+    "outside",
+    "times",
+    "reference",
+    "reference_times",
+    "weights",
+    "at",
+)
+
 
 def restore(
     data: ArrayLike,
@@ -46,6 +57,8 @@ def restore(
     reference: ArrayLike | Sequence[ArrayLike] | None = None,
     reference_times: ArrayLike | Sequence[object] | None = None,
     weights: ArrayLike | None = None,
+    at: ArrayLike | Sequence[object] | None = None,
+    every: object = None,
     band_axis: int | None = None,
     time_axis: int | None = None,
     nodata: float | None = None,
@@ -80,6 +93,9 @@ def restore(
             are. For several references, a list of such lists, with None for one without dates.
         weights: how far each entry is to be trusted, from 0, which makes it a gap, to 1. It is
             shaped like a mask.
+        at: the dates that the result is to have, in place of `times` and given likewise.
+        every: or a step between them, from the first date on: `"10d"`, `"12h"`, `"2w"`, `"1mo"`, a
+            duration or a number of days.
         band_axis: where the bands are, counted from 0, if not third. Masks and references come in
             the data's order of axes, and the result goes back in it.
         time_axis: where the frames are, if not last.
@@ -107,7 +123,7 @@ def restore(
             nothing: its result has that status, and no image.
     """
     options = dict(locals())  # so far, only the arguments
-    for name in ("data", "observed", "outside", "times", "reference", "reference_times", "weights"):
+    for name in OF_EACH_IMAGE:
         options[name] = [options[name]]
     return restore_many(**options)[0]
 
@@ -121,6 +137,8 @@ def restore_many(
     reference: Sequence[ArrayLike | Sequence[ArrayLike] | None] | None = None,
     reference_times: Sequence[ArrayLike | Sequence[object] | None] | None = None,
     weights: Sequence[ArrayLike | None] | None = None,
+    at: Sequence[ArrayLike | Sequence[object] | None] | None = None,
+    every: object = None,
     band_axis: int | Sequence[int | None] | None = None,
     time_axis: int | Sequence[int | None] | None = None,
     nodata: float | None = None,
@@ -142,8 +160,8 @@ def restore_many(
 ) -> list[Result]:
     """`restore` for several images of any sizes, with one mask or None for each.
 
-    So it is with `times`, `reference`, `reference_times` and `weights`. An axis is given once for
-    all, or once for each.
+    So it is with `times`, `reference`, `reference_times`, `weights` and `at`. An axis is given once
+    for all, or once for each.
 
     Images of one shape are fitted together, `batch_size` at a time; by default as many as suit the
     device. Each result is that of the image restored alone, up to rounding.
@@ -163,6 +181,8 @@ def restore_many(
         "nodata values": [nodata] * count,
         "lists of reference times": reference_times,
         "arrays of weights": weights,
+        "lists of output dates": at,
+        "steps": [every] * count,
     }
     for name, each in lists.items():
         if each is not None and len(each) != count:
@@ -291,11 +311,12 @@ def tokens(
 
 
 def _result(repair: Repair, order: AxisOrder) -> Result:
-    image = order.as_given(_plain_if_whole(whole(repair.mosaic())))
-    result = repair.result(image)
+    scene = repair.scene
+    image = order.as_given(_plain_if_whole(scene.delivered(whole(repair.mosaic()))))
+    result = replace(repair.result(image), times=scene.schedule.times if scene.schedule else None)
     if result.uncertainty is None:
         return result
-    return replace(result, uncertainty=order.as_given(result.uncertainty))
+    return replace(result, uncertainty=order.as_given(scene.delivered(result.uncertainty)))
 
 
 def _plain_if_whole(image: Image) -> Image:

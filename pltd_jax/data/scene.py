@@ -14,6 +14,7 @@ from pltd_jax.data.colour import band_count, rgb_bands
 from pltd_jax.data.gaps import check_image, holds_data, holds_nodata
 from pltd_jax.data.metrics import shown_peak
 from pltd_jax.data.possible import Declared, Possible, Tally
+from pltd_jax.data.schedule import Schedule
 from pltd_jax.data.shapes import Image, ImageMask, Window, Windowed, strips
 from pltd_jax.errors import InputError
 
@@ -57,6 +58,7 @@ class Scene:
     declared: tuple[Declared, ...] = ()  # for each band of the data, or one for all
     first_column: int = 0  # which of its file's it begins with, on a world grid
     weights: Windowed | None = None  # float32, shaped like the data: above 0 at each known entry
+    schedule: Schedule | None = None  # if only some frames are wanted, or some were added for that
 
     def __post_init__(self) -> None:
         check_image(self.data)
@@ -172,12 +174,14 @@ class Scene:
         return " ".join(filter(None, [empty, self._dead_bands_warning()])) or None
 
     def _dead_bands_warning(self) -> str | None:
-        live = np.atleast_1d(self.census.live).copy()
+        live = np.atleast_1d(self.census.live)[
+            ..., : self.schedule.given if self.schedule else None
+        ].copy()
         live[[self.active_bands.index(band) for band in self.empty_variables]] = True
         if live.all() or not self.census.gaps:
             return None
-        if self.times is not None and (dated := live.reshape(-1, len(self.times))).any(1).all():
-            empty = f"{(~dated.all(axis=0)).sum()} of {len(self.times)} dates have"
+        if self.times is not None and (dated := np.atleast_2d(live)).any(1).all():
+            empty = f"{(~dated.all(axis=0)).sum()} of {dated.shape[1]} dates have"
             return f"{empty} a band with no observed entry, so they are estimated from the others."
         dead = [self.active_bands[index] + 1 for index in np.unique(np.nonzero(~live)[0])]
         where = " in some frames" if live.ndim == 2 else ""
@@ -206,6 +210,10 @@ class Scene:
         if self.kept_bands:
             arrays = [array[:, :, self.active_bands] for array in arrays]
         return Patch(*(array[:, :, *window[2:]] for array in arrays))
+
+    def delivered(self, array: Image) -> Image:
+        """The wanted frames of an array that has all the scene's."""
+        return array[..., self.schedule.frames] if self.schedule else array
 
     def _states(self, area: tuple[slice, slice]) -> tuple[Image, ImageMask, ImageMask]:
         """The values, and which are known and which are gaps. A flag is neither, unless named."""

@@ -4,12 +4,12 @@ import datetime
 import math
 import numbers
 import re
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from jaxtyping import Shaped
+from numpy.typing import ArrayLike
 
 from pltd_jax.errors import InputError, require
 
@@ -36,7 +36,7 @@ def times_of(times: Any) -> Times:
     return times_like(times, days_of(times))
 
 
-def times_like(given: Any, days: Sequence[float]) -> Times:
+def times_like(given: Any, days: ArrayLike) -> Times:
     """Days as dates of the given times' calendar, as durations or as numbers, as those are."""
     first, values = np.asarray(given)[0], np.array(days, float)
     # A float64 of days is exact to about a microsecond.
@@ -47,6 +47,30 @@ def times_like(given: Any, days: Sequence[float]) -> Times:
         return steps
     is_count = isinstance(first, numbers.Real) and days_of(given)[0] == first
     return values if is_count else np.datetime64(EPOCH, "ms") + steps
+
+
+def are_dates(times: Times) -> bool:
+    return times.dtype.kind in "MO"
+
+
+def in_calendar_of(own: Times, times: Times) -> Times:
+    """A model's year may have 360 days, so a date is carried over by its month and its day."""
+    if own.dtype != object or times.dtype.kind != "M":
+        return times
+    names = "year", "month", "day", "hour", "minute", "second"
+    dates = times.astype("datetime64[s]").tolist()
+    try:
+        return np.array([own[0].replace(**{n: getattr(d, n) for n in names}) for d in dates])
+    except ValueError as error:
+        raise InputError(f"a date is not in the calendar {own[0].calendar}: {error}.") from None
+
+
+def written(times: Times) -> list[str]:
+    """Dates as ISO text, with the hour only if one has it. Other times as numbers of days."""
+    if not are_dates(times):
+        return [f"{day:.10g}" for day in days_of(times)]
+    texts = [each.isoformat()[:19] for each in times.astype(object)]
+    return texts if any(text[11:] != "00:00:00" for text in texts) else [t[:10] for t in texts]
 
 
 def days_of(times: Any) -> tuple[float, ...]:

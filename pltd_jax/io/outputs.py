@@ -6,16 +6,19 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from jaxtyping import Float
 
 from feature_export.atomic import DRAFT_PREFIX
 from pltd_jax.data.gaps import holds_data
 from pltd_jax.data.scene import Scene
-from pltd_jax.data.shapes import Image, ImageMask, Windowed
+from pltd_jax.data.shapes import Image, Windowed
 from pltd_jax.errors import InputError
 from pltd_jax.io import formats, preview
 from pltd_jax.io.formats.raster import OnDisk
 from pltd_jax.io.inputs.options import File, path_of
 from pltd_jax.io.protection import Inputs
+
+SHOWN_DATES = 6
 
 
 def grouped(inputs: Sequence[Path], series: bool) -> list[list[Path]]:
@@ -80,18 +83,44 @@ def _is_store(path: Path) -> bool:
 
 
 def before_and_after(scene: Scene, restored: Windowed) -> preview.Picture:
-    """The scene with its gaps in black, beside its repair. Of slices or dates, the middle."""
-    active = scene.active_bands
-    is_stack = scene.volume or (scene.times is not None and len(scene.shape) == 3)
-    bands = [active[len(active) // 2 if is_stack else band - 1] + 1 for band in scene.rgb]
+    """The scene with its gaps in black, beside its repair. Of slices or a video, the middle.
 
-    def shown(image: Windowed, observed: ImageMask | None = None) -> preview.Colours:
-        small = preview.thinned(image)
-        known = holds_data(small, scene.nodata)
-        if observed is not None:
-            known &= preview.thinned(observed)
-        return preview.colours(np.where(known, small, np.nan), bands)
+    Of a series, several dates from left to right, with the repair below.
+    """
+    longest = preview.LONGEST_SIDE // (2 if scene.times else 1)
+    before, after, filled = (
+        scene.delivered(preview.thinned(image, longest))
+        for image in (scene.data, restored, filled_layer(scene))
+    )
+    before, after = (
+        np.where(holds_data(image, scene.nodata) & shown, image, np.nan)
+        for image, shown in ((before, filled == 0), (after, True))
+    )
+    if scene.times is None:
+        middle = [scene.active_bands[len(scene.active_bands) // 2] + 1] * 3
+        bands = middle if scene.volume else colour_bands(scene)
+        rows = [[preview.colours(image, bands) for image in (before, after)]]
+    else:
+        frames = shown_frames(scene.delivered(np.array(scene.times)), filled)
+        rows = [[frame_colours(scene, image, at) for at in frames] for image in (before, after)]
+    repaired = np.concatenate(rows[-1] if scene.times else rows[-1][1:])
+    limits = preview.display_limits(repaired, scene.data.dtype)
+    return preview.in_rows([[preview.picture(each, limits) for each in row] for row in rows])
 
-    before, after = shown(scene.data, scene.observed), shown(restored)
-    limits = preview.display_limits(after, scene.data.dtype)
-    return preview.side_by_side([preview.picture(before, limits), preview.picture(after, limits)])
+
+def shown_frames(days: Float[np.ndarray, " frames"], marked: Image) -> list[int]:
+    """A few in order of time, spread over those that have a mark if there are many."""
+    order = np.argsort(days, kind="stable")
+    has_marks = marked.reshape(-1, len(days))[:, order].any(axis=0)
+    order = order[has_marks] if len(order) > SHOWN_DATES and has_marks.any() else order
+    steps = np.linspace(0, len(order) - 1, min(SHOWN_DATES, len(order)))
+    return order[steps.round().astype(int)].tolist()
+
+
+def frame_colours(scene: Scene, series: Image, frame: int) -> preview.Colours:
+    return preview.colours(series[..., frame], colour_bands(scene) if series.ndim == 4 else None)
+
+
+def colour_bands(scene: Scene) -> list[int]:
+    """Red, green and blue among all its bands, counted from 1."""
+    return [scene.active_bands[band - 1] + 1 for band in scene.rgb]

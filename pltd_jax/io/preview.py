@@ -54,6 +54,10 @@ def side_by_side(pictures: Sequence[Picture]) -> Picture:
     return np.concatenate(padded, axis=1)[:, :-GUTTER]
 
 
+def in_rows(rows: Sequence[Sequence[Picture]]) -> Picture:
+    return side_by_side([side_by_side(row).swapaxes(0, 1) for row in rows]).swapaxes(0, 1)
+
+
 def encode_png(pixels: Picture) -> bytes:
     import imagecodecs
 

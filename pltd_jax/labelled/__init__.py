@@ -3,13 +3,15 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from pltd_jax import api
 from pltd_jax.data.possible import DeclaredArray
-from pltd_jax.data.scene import Scene
-from pltd_jax.data.shapes import Image, ImageMask
+from pltd_jax.data.schedule import schedule_for
 from pltd_jax.errors import DIVERGED, InputError
+from pltd_jax.io.inputs.arrays import scene_of
+from pltd_jax.io.inputs.redating import on_schedule
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -80,29 +82,14 @@ def restore_xarray(
     result = api.restore(values, known, outside=beyond, weights=trust, **options)
     if result.image is None:
         raise FloatingPointError(DIVERGED)
+    schedule = schedule_for(options["times"], options.get("at"), options.get("every"))
+    image = image.on_dates(schedule)
     restored = image.with_values(result.image)
     if result.uncertainty is None:
         return restored
-    gaps = _gaps(values, known, beyond, trust, options.get("nodata"))
+    scene, _ = scene_of(values, known, beyond, nodata=options.get("nodata"), weights=trust, **axes)
+    scene = on_schedule(scene, schedule)
+    gaps = scene.delivered(scene.patch(np.s_[:, :]).gaps)
     return restored.assign_coords(
         standard_error=image.layer(result.uncertainty, in_units=True), filled=image.layer(gaps)
     )
-
-
-def _gaps(
-    values: DeclaredArray,
-    observed: Image | None,
-    outside: Image | None,
-    weights: Image | None,
-    nodata: float | None,
-) -> ImageMask:
-    known, beyond = (None if mask is None else mask != 0 for mask in (observed, outside))
-    scene = Scene(
-        values,
-        known,
-        beyond,
-        () if nodata is None else (nodata,),
-        declared=values.declared,
-        weights=weights,
-    )
-    return scene.patch((slice(None), slice(None))).gaps

@@ -20,9 +20,11 @@ import xarray as xr
 from dask.delayed import delayed
 
 from pltd_jax import api
+from pltd_jax.data.schedule import Schedule, schedule_for
 from pltd_jax.errors import DIVERGED
 from pltd_jax.io.formats.data_array import LabelledImage
 from pltd_jax.io.formats.unpacked import as_safely_saved
+from pltd_jax.io.inputs.redating import on_schedule
 from pltd_jax.labelled.parts import Area, part_of, persisted
 from pltd_jax.labelled.windows import ChunkedScene
 from pltd_jax.recipes.choices import Choices
@@ -52,13 +54,14 @@ def restore_lazily(
     layout = {name: given[name] for name in ("times", "band_axis", "time_axis", "nodata")}
     source = ChunkedScene.of(image, masks, references, given["reference_times"], **layout)
 
-    side = largest_side(source.scene, choices.tile_size)
+    schedule = schedule_for(given["times"], given["at"], given["every"])
+    side = largest_side(on_schedule(source.scene, schedule), choices.tile_size)
     rows, columns = (
         [slice(start, min(start + side, size)) for start in range(0, size, side)]
         for size in image.shape[:2]
     )
     # In partials, so that Dask neither searches the arguments nor computes the arrays in them.
-    plan = delayed(partial(_plan, source, choices, cache_dir))()
+    plan = delayed(partial(_plan, source, schedule, choices, cache_dir))()
     cells = {
         (i, j): delayed(partial(_tiles, (row, column), cache_dir))(plan)
         for (i, row), (j, column) in itertools.product(enumerate(rows), enumerate(columns))
@@ -70,7 +73,7 @@ def restore_lazily(
     if chunks := persisted([image.array, *masks, *references]):
         blocks = _keeping(chunks, blocks)
 
-    array, (y, x) = image.array, image.axes[:2]
+    array, (y, x) = image.on_dates(schedule).array, image.axes[:2]
 
     def layer(index: int, dtype: Any) -> da.Array:
         def piece(i: int, j: int) -> da.Array:
@@ -100,17 +103,19 @@ def _keeping(chunks: Sequence[Any], blocks: Mapping[Any, Any]) -> dict[Any, Any]
     return {cell: after(block, freed) for cell, block in blocks.items()}
 
 
-def _plan(source: ChunkedScene, choices: Choices, cache_dir: str | Path | None) -> PlannedScene:
+def _plan(
+    source: ChunkedScene, schedule: Schedule | None, choices: Choices, cache_dir: str | Path | None
+) -> PlannedScene:
     source.check_values()
     source = source.settled()
-    repair = Repair(source.scene, choices, TileStore())
+    repair = Repair(on_schedule(source.scene, schedule), choices, TileStore())
     for warning in repair.warnings():
         warnings.warn(warning, stacklevel=1)
     if repair.pilot and repair.jobs:
         repair.learn(*perform(with_arrays([repair.pilot]), cache_dir))
     if repair.failure:
         raise FloatingPointError(DIVERGED)
-    return PlannedScene(source.image, repair)
+    return PlannedScene(source.image.on_dates(schedule), repair)
 
 
 def _tiles(cell: Area, cache_dir: str | Path | None, plan: PlannedScene) -> Tiles:
@@ -132,10 +137,10 @@ def _tiles(cell: Area, cache_dir: str | Path | None, plan: PlannedScene) -> Tile
 def _block(cell: Area, choices: Choices, plan: PlannedScene, *tiles: Tiles) -> list[np.ndarray]:
     """The values, and if asked for their standard errors and which are filled."""
     repair, part = _holding(plan.repair, tiles), part_of(plan.image, cell)
-    layers = [part.with_values(repair.mosaic()[cell]).values]
+    layers = [part.with_values(repair.scene.delivered(repair.mosaic()[cell])).values]
     if choices.uncertainty:
         extras = repair.error_mosaic()[cell], repair.scene.patch(cell).gaps
-        layers += [part.layer(extra).values for extra in extras]
+        layers += [part.layer(repair.scene.delivered(extra)).values for extra in extras]
     return layers
 
 

@@ -1,7 +1,7 @@
 """From an input to its files: all checked before the fit, and written after it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,9 +14,11 @@ from pltd_jax.io import formats
 from pltd_jax.io.claims import hidden_beside
 from pltd_jax.io.destination import LAYERS, Destination
 from pltd_jax.io.formats import error_map
+from pltd_jax.io.formats.other_dates import on_other_dates
 from pltd_jax.io.formats.raster import Raster
 from pltd_jax.io.inputs import alpha, seam
 from pltd_jax.io.inputs.opening import open_scene
+from pltd_jax.io.inputs.redating import delivered, frames_of
 from pltd_jax.io.outputs import before_and_after, filled_layer
 from pltd_jax.io.preview import encode_png
 from pltd_jax.recipes.recipe import Recipe
@@ -55,11 +57,16 @@ class Delivery:
         inputs: Sequence[Path],
         outputs: Sequence[Path],
     ) -> None:
-        scene, self._raster, remarks, doubts = open_scene(paths, options)
+        scene, raster, remarks, doubts, _ = open_scene(paths, options)
+        self._raster = self._like = raster  # that of the scene, and that of the output
+        if schedule := scene.schedule:
+            self._raster = replace(raster, data=frames_of(raster.data, schedule.nearest))
+            self._like, lost = on_other_dates(raster, delivered(scene, self._raster.data), schedule)
+            doubts += lost
         self.output = output
         wanted = [name for name in LAYERS if getattr(options, name)]
         self._place = place = Destination(output, wanted, [*inputs, *options.files], outputs)
-        self.warnings = [*doubts, *place.warnings(), *formats.check_writable(output, self._raster)]
+        self.warnings = [*doubts, *place.warnings(), *formats.check_writable(output, self._like)]
         store = TileStore(hidden_beside(output, "tiles"))
         self.repair = Repair(scene, options.choices, store)
         self.remarks = (*self.repair.remarks(), *remarks, *self.warnings)
@@ -71,17 +78,17 @@ class Delivery:
         self.repair.take_over_tiles()
         if self.repair.pending():
             blanks = [(path, _blank(layer.data), layer) for path, layer in self._layers()]
-            place.rehearse([*blanks, (output, self._raster.data, self._raster)])
+            place.rehearse([*blanks, (output, self._like.data, self._like)])
 
     def write(self) -> Written:
         repair, gaps = self.repair, self.repair.scene.census.gaps
         if repair.failure:
             return Written("diverged", gaps, self.remarks, repair.recipe)
         scene, mosaic = self._scene(), self._uncut(repair.mosaic())
-        restored = alpha.as_stored(mosaic, scene, self._raster)
+        restored = delivered(scene, alpha.as_stored(mosaic, scene, self._raster))
         outputs = [(path, layer.data, layer) for path, layer in self._layers()]
         self._place.write(
-            [*outputs, (self.output, restored, self._raster)],
+            [*outputs, (self.output, restored, self._like)],
             lambda: encode_png(before_and_after(scene, mosaic)),
         )
         preview, errors, filled = map(self._place.layers.get, LAYERS)
@@ -99,10 +106,10 @@ class Delivery:
     def _layers(self) -> Iterator[tuple[Path, Raster]]:
         if path := self._place.layers.get("uncertainty"):
             errors = self._uncut(self.repair.error_mosaic())
-            yield path, error_map.raster_for(path, errors, self._raster)
+            yield path, error_map.raster_for(path, delivered(self.repair.scene, errors), self._like)
         if path := self._place.layers.get("filled"):
-            marks = filled_layer(self._scene())
-            yield path, error_map.raster_for(path, marks, self._raster, in_units=False)
+            marks = delivered(self.repair.scene, filled_layer(self._scene()))
+            yield path, error_map.raster_for(path, marks, self._like, in_units=False)
 
 
 def _blank(like: Windowed) -> Windowed:

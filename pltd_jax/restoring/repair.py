@@ -159,9 +159,11 @@ class Repair:
         if not (self.jobs and self.recipe.error_bars):
             return None
         scene, deviations = self.scene, self.error_mosaic()
-        areas = list(strips(scene.shape))
+        parts = (
+            (deviations.of_active_bands(at), scene.patch(at).gaps) for at in strips(scene.shape)
+        )
         return error_estimate(
-            ((deviations.of_active_bands(area), scene.patch(area).gaps) for area in areas),
+            ((scene.delivered(errors), scene.delivered(gaps)) for errors, gaps in parts),
             scene.peak,
         )
 

@@ -10,6 +10,7 @@ from feature_export.cache import digest
 from feature_export.client import Guide
 from pltd_jax.data.observation import Observation
 from pltd_jax.data.shapes import Curve, Image
+from pltd_jax.data.times import Times
 from pltd_jax.data.uncertainty import ErrorEstimate
 from pltd_jax.errors import require
 from pltd_jax.methods.base import Iterative, Method
@@ -39,6 +40,7 @@ class Result:
     error: ErrorEstimate | None = None  # what it expects of itself on the gaps
     uncertainty: Image | None = None  # if asked for: each entry's standard error, as float32
     tuning: tuple[Mapping[str, Any], ...] = ()  # what each tile's trial chose
+    times: Times | None = None  # with `at` or `every`: those of the image's frames
 
 
 class Done(NamedTuple):

@@ -10,10 +10,12 @@ from jaxtyping import Shaped
 
 from pltd_jax.data.gaps import check_image, holds_nodata
 from pltd_jax.data.possible import Declared
+from pltd_jax.data.schedule import Schedule
 from pltd_jax.data.shapes import Image
 from pltd_jax.errors import InputError, about, require, require_known
 from pltd_jax.io.formats.matching import matched
 from pltd_jax.io.formats.named_axes import NamedAxes, UnclearAxes, find_axes, role_of, times_along
+from pltd_jax.io.formats.other_dates import coordinates_on
 from pltd_jax.io.formats.packing import Packing
 from pltd_jax.io.formats.unpacked import (
     declared_of,
@@ -21,6 +23,8 @@ from pltd_jax.io.formats.unpacked import (
     plain_packing,
     without_packing,
 )
+
+OF_ITS_DATES = ("chunks", "chunksizes", "preferred_chunks", "shards", "coordinates")  # encodings
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,6 +127,17 @@ class LabelledImage:
             other = LabelledImage.of(reference, known)
             check_image(np.broadcast_to(np.zeros((), other.array.dtype), other.shape))
         return other
+
+    def on_dates(self, schedule: Schedule | None) -> "LabelledImage":
+        """With the values of the nearest dates."""
+        if schedule is None:
+            return self
+        dim = self.axes.band if self.axes.time is None else self.axes.time
+        own = coordinates_on(self.array.coords.variables, dim, schedule)
+        array = self.array.drop_vars([name for name in self.array.coords if name not in own])
+        array = array.isel({dim: schedule.sources}).assign_coords({dim: own[dim]})
+        array.encoding = {k: v for k, v in array.encoding.items() if k not in OF_ITS_DATES}
+        return replace(self, array=array)
 
     def holding(self, values: np.ndarray) -> "LabelledImage":
         """Other values of the same meaning, without coordinates."""

@@ -9,9 +9,11 @@ from numpy.typing import ArrayLike
 
 from pltd_jax.data.gaps import check_image, mask_for
 from pltd_jax.data.scene import Scene
+from pltd_jax.data.schedule import schedule_for
 from pltd_jax.data.times import days_for, days_of
 from pltd_jax.errors import InputError, require
 from pltd_jax.io.inputs.axes import AxisOrder, Given, doubt_about
+from pltd_jax.io.inputs.redating import on_schedule
 from pltd_jax.io.inputs.references import check_observed, one_each, reference_of
 from pltd_jax.io.inputs.weights import weights_for
 
@@ -27,6 +29,8 @@ def scene_of(
     nodata: float | None = None,
     reference_times: Any = None,
     weights: ArrayLike | None = None,
+    at: Any = None,
+    every: Any = None,
 ) -> tuple[Scene, AxisOrder]:
     """The arguments are those of `restore`."""
     given = _array(data)
@@ -55,7 +59,8 @@ def scene_of(
     if weights is not None:
         shaped = weights_for(image.shape, order.arranged(_array(weights), lacking=2))
         scene = replace(scene, weights=shaped)
-    return replace(scene, references=references, declared=getattr(data, "declared", ())), order
+    scene = replace(scene, references=references, declared=getattr(data, "declared", ()))
+    return on_schedule(scene, schedule_for(times, at, every)), order
 
 
 def _array(data: ArrayLike) -> Given:

@@ -11,8 +11,9 @@ from pltd_jax.data.colour import band_count
 from pltd_jax.data.gaps import compact, spread
 from pltd_jax.data.quality import Flagged, grown, listed
 from pltd_jax.data.scene import Scene
+from pltd_jax.data.schedule import schedule_for
 from pltd_jax.data.shapes import Image, ImageMask, strips
-from pltd_jax.data.times import days_for
+from pltd_jax.data.times import Times, days_for
 from pltd_jax.errors import InputError, about, require
 from pltd_jax.io.formats.dated_names import readings_of
 from pltd_jax.io.formats.grid import grid_of
@@ -25,6 +26,7 @@ from pltd_jax.io.inputs.masks import mask_over
 from pltd_jax.io.inputs.options import Reading, path_of
 from pltd_jax.io.inputs.placing import resampled
 from pltd_jax.io.inputs.qa import bands_of_flags, flagged_for, flagged_in, own_band
+from pltd_jax.io.inputs.redating import on_schedule
 from pltd_jax.io.inputs.references import dated, found_days
 from pltd_jax.io.inputs.seam import cut_clear_of_gaps
 from pltd_jax.io.inputs.source import Source
@@ -36,6 +38,7 @@ class Opened(NamedTuple):
     raster: Raster
     remarks: list[str]
     warnings: list[str]
+    times: Times | None  # the input's, in the kind that they were given in
 
 
 def open_scene(paths: Sequence[Path], options: Reading) -> Opened:
@@ -43,7 +46,9 @@ def open_scene(paths: Sequence[Path], options: Reading) -> Opened:
     source = Source(paths, options)
     raster, shape = source.raster, source.raster.data.shape
     own_qa_band = own_band(source, options)
-    days = _days(raster, options)
+    times = _times(raster, options)
+    days = None if times is None else days_for(shape, times)
+    schedule = schedule_for(times, options.wanted_dates, options.every)
     # A QA or a mask is dated as its image is, whatever --times says.
     own_days = days if raster.times is None else days_for(shape, raster.times)
     flagged = flagged_for(source, options, own_days)
@@ -79,9 +84,11 @@ def open_scene(paths: Sequence[Path], options: Reading) -> Opened:
             reference, remark = _reference(source, path, options, own_qa_band, dates, days)
         references.append(reference)
         remarks.append(f"reference {path}: {remark}.")
-    scene = within_codes(replace(scene, references=tuple(references)), raster)
+    remarks += [str(schedule)] if schedule else []
+    scene = on_schedule(replace(scene, references=tuple(references)), schedule)
+    scene = within_codes(scene, raster)
     scene = cut_clear_of_gaps(scene) if goes_round else scene
-    return Opened(scene, raster, [*remarks, *raster.remarks], source.warnings)
+    return Opened(scene, raster, [*remarks, *raster.remarks], source.warnings, times)
 
 
 def _plain_scene(raster: Raster, options: Reading, *kept_bands: int) -> Scene:
@@ -100,14 +107,14 @@ def _bad_bands(raster: Raster) -> tuple[int, ...]:
     return raster.bad_bands if len(raster.bad_bands) < band_count(raster.data.shape) else ()
 
 
-def _days(raster: Raster, options: Reading) -> tuple[float, ...] | None:
+def _times(raster: Raster, options: Reading) -> Times | None:
     shape, frames = raster.data.shape, raster.layout.get("sources", ())
     times = raster.times if options.dates is None else options.dates.of(frames)
     cause = "the dates in its names may have the day or the month first; give them with --times."
     require(times is not None or len(readings_of([files[0] for files in frames])) < 2, cause)
     if times is None and options.time_axis is not None and len(shape) == 3:
         times = np.arange(shape[2])  # without times, a third axis would be taken for bands
-    return None if times is None else days_for(shape, times)
+    return times
 
 
 def _marked(source: Source, options: Reading, days: tuple[float, ...] | None) -> ImageMask | None:

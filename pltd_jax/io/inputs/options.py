@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from pltd_jax.data.quality import listed
-from pltd_jax.data.times import times_of
+from pltd_jax.data.times import Times, times_of
 from pltd_jax.errors import require, require_known
 from pltd_jax.io.inputs.dates import Dates, read_dates, typed_dates
 from pltd_jax.io.inputs.quality import Quality
@@ -34,6 +34,9 @@ class Reading:
     reference_times: Any = None
     weights: File | None = None
     weights_variable: str | None = None
+    # Which dates are wanted
+    at: Any = None
+    every: Any = None
     # Which entries are filled
     missing: File | None = None
     observed: File | None = None
@@ -61,7 +64,11 @@ class Reading:
         require_known("never_observed", self.never_observed, NEVER_OBSERVED)
         cause = "--outside_values needs the mask that holds them: --outside or --outside_variable."
         require(self.names_outside or not listed(self.outside_values), cause)
-        _ = self.dates, self.reference_dates  # which refuses what is wrong with them
+        _ = (
+            self.dates,
+            self.wanted_dates,
+            self.reference_dates,
+        )  # which refuses what is wrong with them
         cause = "--grow needs a mask to grow: --missing, --observed or a QA."
         require(self.quality or self.missing or self.observed or not self.grow, cause)
 
@@ -74,6 +81,10 @@ class Reading:
     @cached_property
     def dates(self) -> Dates | None:
         return dates_from(self.times, "--times")
+
+    @cached_property
+    def wanted_dates(self) -> Times | None:
+        return dates.times if (dates := dates_from(self.at, "--at")) else None
 
     @cached_property
     def reference_dates(self) -> list[Dates | None]:
@@ -91,7 +102,7 @@ class Reading:
     @property
     def files(self) -> list[Path]:
         """Those that are read besides the input."""
-        lists = map(file_of_dates, (self.times, *self._reference_times))
+        lists = map(file_of_dates, (self.times, self.at, *self._reference_times))
         named = self.missing, self.observed, self.outside, self.qa, self.weights, *lists
         return [path_of(file) for file in named if file] + self.references
 
