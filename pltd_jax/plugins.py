@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from feature_export.cache import digest
-from pltd_jax.errors import InputError
+from pltd_jax.errors import InputError, require
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,9 +36,12 @@ def load_plugin(kind: str, choice: Any, arguments: str) -> Plugin:
         return choice
     try:
         code = pkgutil.resolve_name(choice) if isinstance(choice, str) else choice
+        refuse_nnx(code)
         code = code() if isinstance(code, type) else code
         if not hasattr(code, "init"):  # a Flax module and a solver are not called
             inspect.signature(code).bind(*arguments.split())
+    except InputError:
+        raise
     except Exception as error:  # importing a user's module can raise anything
         raise InputError(
             f"{kind} '{choice}' failed with {cause_of(error)}. "
@@ -47,6 +50,24 @@ def load_plugin(kind: str, choice: Any, arguments: str) -> Plugin:
     fingerprint = fingerprint_of(code)
     name = choice if isinstance(choice, str) else name_of(code, fingerprint)
     return Plugin(name, code, fingerprint, id(code))
+
+
+def refuse_nnx(code: object) -> None:
+    kind = code if isinstance(code, type) else type(code)
+    require(
+        not any(base.__module__ == "flax.nnx.module" for base in kind.__mro__),
+        f"{kind.__name__} is an NNX module; give flax.nnx.bridge.to_linen({kind.__name__}, ...) "
+        "with the arguments of its constructor but rngs.",
+    )
+
+
+def needs_two(function: Any) -> bool:
+    """Whether it cannot be called with one argument alone."""
+    try:
+        inspect.signature(function).bind(None)
+    except (TypeError, ValueError) as error:
+        return isinstance(error, TypeError)  # the other is for a function with no signature
+    return False
 
 
 def fingerprint_of(thing: object) -> str:

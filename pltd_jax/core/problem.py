@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool, Float, Inexact, Int, PyTree
 
 from pltd_jax.errors import require
 from pltd_jax.ops.tensors import Tensor
+from pltd_jax.plugins import needs_two
 
 
 @jax.tree_util.register_dataclass
@@ -18,7 +19,8 @@ class Problem:
     """A pytree: stack several to batch them. The defaults suit values from 0 to 1.
 
     With an `operator`, the estimate has the static `shape`, and `operator(estimate)` is fitted to
-    the values, which may then have any shape and be complex.
+    the values, which may then have any shape and be complex. One that needs a second argument
+    gets the problem, so that it can read arrays of `extra`, which differ under vmap.
     """
 
     values: Inexact[Array, "*measured"]  # height x width x bands [x time]; gaps may hold anything
@@ -28,7 +30,7 @@ class Problem:
     times: Float[Array, " time"] | None = None  # days, for the last axis
     reference: Float[Array, "height width *guides"] | None = None  # other images; NaN in their gaps
     outside: Bool[Array, "..."] | None = None  # what nobody wants filled; broadcast to the values
-    operator: Callable[[Tensor], Array] | None = field(default=None, metadata={"static": True})
+    operator: Callable[..., Array] | None = field(default=None, metadata={"static": True})
     shape: Any = field(default=None, metadata={"static": True})  # None: that of the values
     band_means: Float[Array, "1 1 *bands"] | None = None  # None: those of the observed values
     weights: Float[Array, "..."] | None = None  # of the entries' losses; broadcast to the values
@@ -133,4 +135,6 @@ class Problem:
 
     def measure(self, estimate: Tensor) -> Inexact[Array, "*measured"]:
         """The values that this estimate would give."""
-        return self.operator(estimate) if self.operator else estimate
+        if self.operator is None:
+            return estimate
+        return self.operator(estimate, *[self] * needs_two(self.operator))

@@ -20,15 +20,17 @@ class State(NamedTuple):
     step: Int[Array, ""]  # how many were taken
     converged: Bool[Array, ""]  # if so, further steps change nothing
     key: PRNGKeyArray
+    variables: PyTree = None  # a module's collections besides `params`, such as `batch_stats`
 
 
 class Metrics(NamedTuple):
     """Of the state that a step began with."""
 
     loss: Scalar  # what is minimised, with any priors
-    misfit: Scalar  # the mean squared error per observed entry
+    misfit: Scalar  # the mean squared error per observed entry, without the weights
     gradient_norm: Scalar | None = None
     update_norm: Scalar | None = None
+    evaluations: Scalar | None = None  # of the gradient in this step, with those of a line search
 
 
 class Solver(ABC):

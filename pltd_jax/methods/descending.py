@@ -6,14 +6,12 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from pltd_jax.errors import require
 from pltd_jax.methods.base import Iterative
 from pltd_jax.methods.config import Fraction, Positive, Settings, Weight
-from pltd_jax.methods.optimizers import OPTIMIZERS, Optimizer, find_optimizer, is_plain
+from pltd_jax.methods.optimizers import ARGUMENT, OPTIMIZERS, Optimizer, find_optimizer, is_plain
 
 if TYPE_CHECKING:
     import flax.linen as nn
 
     from pltd_jax.core import Solver
-
-ARGUMENT = "optimizer."  # a setting that starts so is an argument of the optimizer's function
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,10 +36,12 @@ class Descending(Iterative):
 
     def solver(self, platform: str) -> "Solver":
         from pltd_jax.core.descent import Descent
-        from pltd_jax.methods.optimizers.transformations import transformation
 
         decay = None if "weight_decay" in self.optimizer.keywords else self.weight_decay
-        return Descent(self.network(platform), transformation(self), None, self.data_term, decay)
+        return Descent(self.network(platform), self.transformation(), None, self.data_term, decay)
+
+    def transformation(self) -> Any:
+        return self.optimizer.transformation(vars(self), self.options())
 
     def rivals(self) -> list[Settings]:
         rate = self.learning_rate
@@ -81,11 +81,7 @@ class Descending(Iterative):
 
     def options(self) -> dict[str, Any]:
         """What the optimizer's function is given besides the rate."""
-        options = {name.removeprefix(ARGUMENT): value for name, value in self.arguments}
-        for name, keyword in self.optimizer.keywords.items():
-            if name != "learning_rate":
-                options[keyword] = 0.0 if (value := getattr(self, name)) is None else value
-        return options
+        return self.optimizer.options(vars(self), self.arguments)
 
     def as_json(self) -> dict[str, Any]:
         """Naming an argument's default is the same as leaving it out."""

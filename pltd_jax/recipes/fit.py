@@ -35,6 +35,7 @@ class Fit:
     snapshot: dict[str, np.ndarray] = field(default_factory=dict)  # of one that has paused
     estimate: Cube = field(init=False)
     history: Curve = field(init=False)
+    traces: np.ndarray = field(init=False)  # each step's objective, gradient norm and evaluations
     curve: list[Any] = field(default_factory=list)
     seconds: float = 0.0  # its share of its batch's steps
     parameters: int = 0

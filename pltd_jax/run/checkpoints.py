@@ -91,7 +91,8 @@ def _save(run: "ElasticRun", folder: Path) -> None:
 
     # Orbax refuses empty arrays, and there is nothing in them to keep.
     state = {name: array for name, array in run.snapshot().items() if array.size}
-    item = args.Composite(state=args.StandardSave(state), notes=args.JsonSave({"notes": run.looks}))
+    notes = {"notes": run.looks, "arrays": list(state)}
+    item = args.Composite(state=args.StandardSave(state), notes=args.JsonSave(notes))
     try:
         with writing(folder), _as_os_errors(), _manager(folder) as manager:
             manager.save(run.step, args=item)
@@ -124,9 +125,11 @@ def _resume(run: "ElasticRun", folder: Path) -> None:
     with _manager(folder) as manager:
         if (step := manager.latest_step()) is None:
             return
-        item = args.Composite(state=args.StandardRestore(target), notes=args.JsonRestore())
         try:
-            saved = manager.restore(step, args=item)
+            notes = manager.restore(step, args=args.Composite(notes=args.JsonRestore())).notes
+            if "arrays" not in notes:  # earlier formats
+                del target["traces"]
+            saved = manager.restore(step, args=args.Composite(state=args.StandardRestore(target)))
             # Orbax does not check the shapes of NumPy arrays.
             if any(saved.state[name].shape != array.shape for name, array in target.items()):
                 raise ValueError("its shapes differ")
@@ -135,7 +138,7 @@ def _resume(run: "ElasticRun", folder: Path) -> None:
             manager.delete(step)
             return
     run.resume(fresh | dict(saved.state))
-    run.looks = saved.notes["notes"]
+    run.looks = notes["notes"]
 
 
 @contextlib.contextmanager

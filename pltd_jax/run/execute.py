@@ -135,25 +135,28 @@ class _Group(NamedTuple):
             asked = [(fit.config.as_json(), fit.until, fit.problem.observed.sum()) for fit in fits]
             self.checkpoint.attach(run, f"-{digest(asked)[:8]}" if tried else "")
             pace = len(fits) / run.steps / (1 if plain else FITS_IN_A_TUNED_JOB)
-            shown = fits[0].step
+            shown, watch = fits[0].step, None if tried else self.watch
+            if watch and not run.step:
+                self._look(run, [due[fit] for fit in fits], watch)
             while not run.finished:
                 loss = run.advance()
                 self.bar.set_postfix_str(f"loss {loss:.2e}", refresh=False)
                 self.bar.update(min(pace * (run.step - shown), self.bar.total - self.bar.n))
                 shown = run.step
                 if not run.finished:
-                    if self.watch and not tried:
-                        self._look(run, [due[fit] for fit in fits], self.watch)
+                    if watch:
+                        self._look(run, [due[fit] for fit in fits], watch)
                     self.checkpoint.save_if_due()
             run.deliver()
 
     def _look(self, run: "ElasticRun", jobs: Sequence[Job], watch: Watch) -> None:
         interval = max(LEAST_STEPS_PER_POINT, math.ceil(run.steps / CURVE_POINTS))
-        if run.step >= (run.looks[-1][0][0] if run.looks else 0) + interval:
+        if not run.looks or run.step >= run.looks[-1][0][0] + interval:
             look = []
             for job, estimate, losses in zip(jobs, run.estimates(), run.histories(), strict=True):
                 psnr = watch(job, self.tasks[job].observation, estimate)
-                look.append(Point(run.step, run.seconds / len(jobs), float(losses[-1]), psnr))
+                loss = float(losses[-1]) if len(losses) else math.nan
+                look.append(Point(run.step, run.seconds / len(jobs), loss, psnr))
             run.looks.append(look)
 
 

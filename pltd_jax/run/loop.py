@@ -14,7 +14,7 @@ from pltd_jax.data.shapes import Cube, Curve
 from pltd_jax.recipes.fit import STRIDE, Fit
 from pltd_jax.run.batching import Kind
 from pltd_jax.run.memory import check_room
-from pltd_jax.run.program import LONGEST_CALL, Inputs, program_for
+from pltd_jax.run.program import LONGEST_CALL, TRACED, Inputs, program_for
 
 Snapshot = dict[str, np.ndarray]
 
@@ -43,6 +43,7 @@ class BatchedRun:
         self._program = program_for(structure, tuple(self._devices))
         self._inputs = self._to_devices(_stacked([_inputs(fit) for fit in fits]))
         self._losses = np.zeros((len(fits), self.steps), np.float32)
+        self._traces = np.full((len(fits), self.steps, len(TRACED)), np.nan, np.float32)
         states = self._program.start(self._inputs)
         # JAX keeps what it compiles here for the calls below.
         compiled = self._program.advance.lower(states, self._inputs, 0).compile()
@@ -65,8 +66,9 @@ class BatchedRun:
         """Takes a few steps, so that the bar moves and Ctrl-C is heard. Returns a typical loss."""
         longest = STRIDE if self._devices[0].platform == "cpu" else LONGEST_CALL
         started, count = perf_counter(), min(longest, self._until - self.step)
-        states, losses = self._program.advance(self._states, self._inputs, count)
-        self._losses[:, self.step : self.step + count] = self._to_host(losses)[:, :count]
+        states, metrics = self._program.advance(self._states, self._inputs, count)
+        noted, span = self._to_host(metrics)[:, :count], slice(self.step, self.step + count)
+        self._losses[:, span], self._traces[:, span] = noted[..., 0], noted[..., 1:]
         self._states = states  # only now, so that a failure cannot leave it ahead of `step`
         self.step, self.seconds = self.step + count, self.seconds + perf_counter() - started
         return float(np.sort(self._losses[:, self.step - 1])[(len(self._fits) - 1) // 2])
@@ -86,6 +88,7 @@ class BatchedRun:
         outcomes = zip(self._fits, self.estimates(), self.histories(), strict=True)
         for index, (fit, estimate, history) in enumerate(outcomes):
             fit.estimate, fit.history = estimate, history
+            fit.traces = self._traces[index, : len(history)]
             fit.step, fit.device = self._until, self._devices[0].device_kind
             fit.snapshot = {name: each[index] for name, each in snapshot.items() if name != "clock"}
             fit.parameters = sum(leaf.size // len(leaf) for leaf in leaves)
@@ -95,7 +98,8 @@ class BatchedRun:
     def snapshot(self) -> Snapshot:
         leaves = map(self._to_host, jax.tree.leaves(self._states))
         state = {f"leaf_{index}": leaf for index, leaf in enumerate(leaves)}
-        return state | {"losses": self._losses, "clock": np.array([self.step, self.seconds])}
+        clock = np.array([self.step, self.seconds])
+        return state | {"losses": self._losses, "traces": self._traces, "clock": clock}
 
     @jax.enable_x64(False)
     def resume(self, snapshot: Snapshot) -> None:
@@ -104,7 +108,7 @@ class BatchedRun:
         pairs = zip(saved, fresh, strict=True)
         leaves = [jax.random.wrap_key_data(leaf) if _is_key(like) else leaf for leaf, like in pairs]
         self._states = jax.tree.unflatten(layout, leaves)
-        self._losses = np.array(snapshot["losses"])
+        self._losses, self._traces = np.array(snapshot["losses"]), np.array(snapshot["traces"])
         self.step, self.seconds = int(snapshot["clock"][0]), float(snapshot["clock"][1])
 
     def _to_devices(self, batch: PyTree) -> PyTree:

@@ -13,9 +13,14 @@ from jaxtyping import Array, Float, PyTree, UInt32
 
 from pltd_jax.core import Problem, Solver, State
 from pltd_jax.methods.base import Iterative
-from pltd_jax.ops.tensors import Index, Scalar, Tensor
+from pltd_jax.ops.tensors import Index, Tensor
 
 LONGEST_CALL = 100  # steps
+TRACED = (
+    "loss",
+    "gradient_norm",
+    "evaluations",
+)  # the Metrics kept of each step besides the misfit
 EFFORT = "xla_backend_optimization_level"
 
 
@@ -56,29 +61,37 @@ class Program:
         return self._structure.with_scalars(inputs.scalars).solver(self._platform)
 
     def _start(self, inputs: Inputs) -> State:
-        return _keyed(self._solver(inputs).init(inputs.problem, jax.random.key(inputs.seed)), None)
+        state = self._solver(inputs).init(inputs.problem, jax.random.key(inputs.seed))
+        # A weakly typed leaf would come back strong from the loop, which would then compile again.
+        return jax.tree.map(_strong, _keyed(state, None))
 
     def _estimate(self, state: State, inputs: Inputs) -> Tensor:
         return self._solver(inputs).estimate(_keyed(state, inputs.seed), inputs.problem)
 
-    def _step(self, state: State, inputs: Inputs) -> tuple[State, Scalar]:
+    def _step(self, state: State, inputs: Inputs) -> tuple[State, Float[Array, " 4"]]:
         state, metrics = self._solver(inputs).step(_keyed(state, inputs.seed), inputs.problem)
-        return _keyed(state, None), metrics.misfit
+        noted = (getattr(metrics, name) for name in ("misfit", *TRACED))
+        return _keyed(state, None), jnp.float32([jnp.nan if x is None else x for x in noted])
 
     def _advance(
         self, states: State, inputs: Inputs, count: Index
-    ) -> tuple[State, Float[Array, "batch longest_call"]]:
+    ) -> tuple[State, Float[Array, "batch longest_call 4"]]:
         def body(index: Array, carry: tuple[State, Array]) -> tuple[State, Array]:
             states, losses = _over_batch(self._step)(carry[0], inputs)
             return states, carry[1].at[:, index].set(losses)
 
-        losses = jnp.zeros((len(inputs.seed), LONGEST_CALL), jnp.float32)
+        losses = jnp.zeros((len(inputs.seed), LONGEST_CALL, 1 + len(TRACED)), jnp.float32)
         return jax.lax.fori_loop(0, count, body, (states, losses))
 
 
 @functools.lru_cache(maxsize=32)
 def program_for(structure: Iterative, devices: tuple[Any, ...]) -> Program:
     return Program(structure, Mesh(np.array(devices), ("batch",)), devices[0].platform)
+
+
+def _strong(leaf: Any) -> Array:
+    weak = jax.typeof(leaf).weak_type
+    return jax.lax.convert_element_type(leaf, jax.typeof(leaf).dtype) if weak else leaf
 
 
 def _keyed(state: State, seed: Any) -> State:

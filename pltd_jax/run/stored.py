@@ -17,6 +17,7 @@ from pltd_jax.data.survey import FEW_GAPS, Survey, survey
 from pltd_jax.errors import InputError
 from pltd_jax.methods.base import FinishSettings, Method
 from pltd_jax.methods.descending import Descending
+from pltd_jax.methods.optimizers import OPTIMIZERS, Optimizer, find_optimizer
 from pltd_jax.recipes.choices import AUTO, Choices
 from pltd_jax.recipes.choose import configured
 from pltd_jax.run.checkpoints import Checkpoints
@@ -77,6 +78,8 @@ def earlier_jobs(
     facts = replace(survey(seen), rgb=rgb, gap_pixels=seen.data.size + 2**10, entries=0)
     if choices.method == AUTO:
         choices = replace(choices, method="pltd")
+    if (optimizer := choices.given.get("optimizer")) is not None:
+        choices = replace(choices, settings={**choices.settings, "optimizer": _as_then(optimizer)})
     for first in False, True:
         needs_best = first and choices.uncertainty and not choices.preset
         name, preset, defaults, _ = configured(
@@ -144,6 +147,16 @@ def first_fields(config: Method) -> Values:
         | values
         | last
     )
+
+
+def _as_then(choice: Any) -> Optimizer:
+    """They inferred nothing of a user's optimizer, and knew no function of Optax as their own."""
+    now = choice if isinstance(choice, Optimizer) else find_optimizer(choice)
+    if now in OPTIMIZERS.values():
+        return now
+    own = choice if isinstance(choice, Optimizer) else Optimizer(now.name, choice)
+    flags = bool(own.takes_b2), own.scheduled is not False, bool(own.line_search)
+    return Optimizer(own.name, own.build, own.learning_rate, *flags)
 
 
 def _named_then(values: Values) -> Values:

@@ -16,7 +16,7 @@ from pltd_jax.data.shapes import Image
 from pltd_jax.errors import InputError, require, require_known
 from pltd_jax.methods import find_method
 from pltd_jax.methods.base import FinishSettings
-from pltd_jax.methods.descending import ARGUMENT
+from pltd_jax.methods.optimizers import ARGUMENT
 from pltd_jax.recipes.choices import AUTO, SHARED_SETTINGS, Choices
 from pltd_jax.recipes.choose import check
 

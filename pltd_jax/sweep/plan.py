@@ -10,7 +10,8 @@ from pltd_jax.data.observation import Observation
 from pltd_jax.data.survey import Survey, survey
 from pltd_jax.errors import require
 from pltd_jax.methods.config import Settings, typed
-from pltd_jax.methods.descending import ARGUMENT, Descending
+from pltd_jax.methods.descending import Descending
+from pltd_jax.methods.optimizers import ARGUMENT
 from pltd_jax.recipes.choices import Choices
 from pltd_jax.recipes.choose import choose
 from pltd_jax.recipes.recipe import Recipe

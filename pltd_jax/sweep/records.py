@@ -15,6 +15,7 @@ from pltd_jax.data.observation import Observation
 from pltd_jax.data.shapes import Cube, Image, ImageMask
 from pltd_jax.data.uncertainty import NINETY_PERCENT, error_estimate
 from pltd_jax.methods.config import typed
+from pltd_jax.recipes.fit import Fit
 from pltd_jax.run.execute import Point
 from pltd_jax.run.jobs import Done, Job, Result
 from pltd_jax.sweep.images import Truth
@@ -74,9 +75,20 @@ def record_of(
         "random_seed": job.seed,
         "backbone_revision": recipe.backbone and task.workspace.cache.revision(recipe.backbone),
         "versions": versions(),
-        "curve": [point._asdict() for point in curve],
+        "curve": [_with_traces(point, fit) for point in curve],
     }
     return record, arrays
+
+
+def _with_traces(point: Point, fit: Fit | None) -> Row:
+    """The metrics are those of the last step taken, or at step 0 of the first."""
+    if fit is None:
+        return point._asdict()
+    index = max(0, point.step - 1)
+    objective, gradient_norm, _ = fit.traces[index].tolist()
+    evaluations = float(fit.traces[: point.step, 2].sum(dtype=float))
+    more = {"objective": objective, "gradient_norm": gradient_norm, "evaluations": evaluations}
+    return point._replace(loss=float(fit.history[index]))._asdict() | more
 
 
 def completed_rows(records: Iterable[dict[str, Any]], axes: Iterable[str]) -> list[Row]:

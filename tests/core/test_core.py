@@ -71,7 +71,7 @@ def test_a_step_is_the_optimizers_own_and_reports_its_norms():
     state, metrics = solver.step(solver.init(PROBLEM, KEY), PROBLEM)
     assert state.params["level"] == pytest.approx(seen.mean() / 2)
     assert metrics == pytest.approx(
-        (*[np.mean(seen**2)] * 2, 2 * seen.mean(), seen.mean() / 2), rel=1e-5
+        (*[np.mean(seen**2)] * 2, 2 * seen.mean(), seen.mean() / 2, 1), rel=1e-5
     )
     np.testing.assert_allclose(solver.estimate(state, PROBLEM), seen.mean() / 2, rtol=1e-5)
 
@@ -152,3 +152,47 @@ def test_tokens_are_those_that_restore_caches(backbone, warm_exports, pltd, tmp_
         [entry] = tmp_path.glob("features/v1/*/*.npy")
         np.testing.assert_array_equal(tokens, np.load(entry))
     assert tokens.shape == (2, 2, 32)
+
+
+def test_weights_steer_the_loss_and_leave_the_misfit():
+    values, weights = np.float32([[[0], [1]]]), np.float32([[[1], [3]]])
+    problem = core.Problem(values, values > -1, weights=weights)
+    solver = core.descent(Level(), optax.sgd(0.25), loss=optax.squared_error)
+    state, metrics = solver.step(solver.init(problem, KEY), problem)
+    assert (state.params["level"], metrics.loss, metrics.misfit) == (0.75, 1.5, 0.5)
+    mean = core.descent(Level(), optax.sgd(0.25), loss=lambda a, b: jnp.mean((a - b) ** 2))
+    with pytest.raises(InputError, match="has weights, so the loss must return each entry's"):
+        core.solve(mean, problem, KEY)
+
+
+def test_an_operator_reads_its_own_problem_under_vmap():
+    def dimmed(image, problem):
+        return problem.extra * image
+
+    def level(gain):
+        values = jnp.full((2, 2, 1), 0.4)
+        problem = core.Problem(values, values > 0, operator=dimmed, extra=gain)
+        return core.solve(core.descent(Level(), optax.sgd(0.5)), problem, KEY, 60).estimate.mean()
+
+    np.testing.assert_allclose(jax.vmap(level)(jnp.array([0.5, 1])), [0.8, 0.4], rtol=1e-5)
+
+
+UPHILL = optax.chain(optax.contrib.normalize(), optax.sgd(1e-3))
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "evaluations"),
+    [
+        (optax.contrib.schedule_free_sgd(0.2), 1),
+        (optax.contrib.sophia(optax.linear_schedule(0.02, 0, 201), b1=0.5), 3),
+        (optax.contrib.sam(optax.sgd(0.2), UPHILL, opaque_mode=True), 2),
+        (optax.contrib.sam(optax.sgd(0.2), UPHILL), 1),
+        (optax.chain(optax.clip(1), optax.lookahead(optax.sgd(0.2), 5, 0.5)), 1),
+    ],
+)
+def test_an_optimizer_that_needs_more_than_a_gradient(optimizer, evaluations):
+    solver = core.descent(Level(), optimizer)
+    solution = core.solve(solver, PROBLEM, KEY, steps=201)
+    np.testing.assert_allclose(solution.estimate, CLEAN[OBSERVED].mean(), atol=5e-3)
+    first = jax.jit(lambda: solver.step(solver.init(PROBLEM, KEY), PROBLEM)[1])()
+    assert first.evaluations == evaluations

@@ -16,7 +16,6 @@ from pltd_jax.core.low_rank import FACTORS
 from pltd_jax.core.optimizers import clip_by_running_norm
 from pltd_jax.methods.descending import Descending
 from pltd_jax.methods.optimizers import OPTIMIZERS
-from pltd_jax.methods.optimizers.transformations import transformation
 from pltd_jax.recipes.fit import Fit
 from pltd_jax.run.loop import BatchedRun
 
@@ -73,7 +72,7 @@ def test_contract(name):
 
 
 def first_update(config, gradients):
-    built = transformation(config)
+    built = config.transformation()
     return jax.jit(lambda tree: built.update(tree, built.init(tree), tree)[0])(gradients)
 
 
@@ -99,7 +98,7 @@ def test_factors_take_their_own_rate():
     [("constant", [1, 1, 1]), ("trapezoid", [0.05, 1, 0.52]), ("cosine", [0.05, 0.5, 0.146])],
 )
 def test_schedules(schedule, shares):
-    built = transformation(BASE.changed({"optimizer": "optax:sgd", "schedule": schedule}))
+    built = BASE.changed({"optimizer": "optax:sgd", "schedule": schedule}).transformation()
     state, rates = built.init(jnp.ones(())), []
     for _ in range(BASE.steps):
         update, state = built.update(jnp.ones(()), state)
@@ -162,7 +161,7 @@ def test_weight_decay_is_the_optimizers_own_where_it_has_one(optimizer, default)
     def shrinkage(**settings):
         config = BASE.changed({"optimizer": optimizer, "learning_rate": 1, **settings})
         assert config.solver("cpu").weight_decay is None
-        built, one = transformation(config), jnp.ones(())
+        built, one = config.transformation(), jnp.ones(())
         return -built.update(0 * one, built.init(one), one)[0]
 
     assert shrinkage() == pytest.approx(default)
@@ -222,3 +221,57 @@ def test_an_optimizer_with_a_random_key_resumes():
     first.advance()
     second.resume(first.snapshot())
     np.testing.assert_array_equal(finished(second).estimates(), finished(first).estimates())
+
+
+NAMED = Optimizer("named", signed, 1e-3)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        ("adam", "optax.adam"),
+        ("adam", optax.adam),
+        ("lbfgs", "optax:lbfgs"),
+        ("sam", "optax.contrib:sam"),
+    ],
+)
+def test_an_optimizer_has_the_same_settings_under_optaxs_name(ours, theirs):
+    first, second = (restore(TARGET, optimizer=each).config for each in (ours, theirs))
+    assert first.scalars() == second.scalars()
+    assert first.resolved() | {"optimizer": second.optimizer.name} == second.resolved()
+
+
+@pytest.mark.parametrize(
+    ("own", "used"),
+    [
+        (optax.nadam, (0.99, "trapezoid", 2)),
+        (lambda rate: optax.lbfgs(rate), (None, "constant", None)),
+        (optax.lbfgs(), (None, "constant", None)),
+        (optax.contrib.schedule_free_sgd, (None, "constant", 2)),
+    ],
+)
+def test_an_own_optimizer_is_wrapped_as_ours_of_its_kind_are(own, used):
+    config = restore(TARGET, optimizer=own).config
+    assert (config.beta2, config.schedule, config.clip) == used
+
+
+def test_a_flag_names_an_optimizer_object():
+    config = BASE.changed({"optimizer": f"{__name__}:NAMED"})
+    assert (config.optimizer.name, config.learning_rate) == ("named", 1e-3)
+
+
+@pytest.mark.parametrize("name", ["lookahead", "schedule_free"])
+def test_two_rates_and_clipping_go_with_a_second_copy_of_the_parameters(name):
+    config = BASE.changed({"optimizer": name, "factor_learning_rate": 0.03, "clip": 2})
+    run = finished(started([config]))
+    assert np.mean((run.estimates()[0] - TARGET) ** 2) < 0.05 * run.histories()[0][0]
+
+
+def test_a_line_search_compiles_once_before_the_clock_starts_and_counts_its_trials(caplog):
+    run = started([BASE.changed({"optimizer": "lbfgs"})])
+    with jax.log_compiles():
+        run.advance()
+        run.resume(snapshot := run.snapshot())
+        run.advance()
+    assert not [text for text in caplog.messages if "_advance" in text]
+    assert (snapshot["traces"][0, :10, 2] >= 2).all()

@@ -93,7 +93,7 @@ def test_all_methods_see_one_mask_and_a_record_explains_its_row(photo, tmp_path)
     record = folder.record(rows[1]["job"])
     assert f"edge_weight={record['config']['edge_weight']}" in rows[1]["settings"]
     assert record["versions"]["jax"] == jax.__version__
-    assert [point["step"] for point in record["curve"]] == [20, 40, 50]
+    assert [point["step"] for point in record["curve"]] == [0, 20, 40, 50]
     assert [float(line["psnr"]) for line in table(tmp_path)] == pytest.approx(
         [row["psnr"] for row in rows]
     )

@@ -8,14 +8,18 @@ import functools
 import inspect
 import math
 import pkgutil
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pltd_jax.errors import InputError, require, require_known
 from pltd_jax.plugins import cause_of, name_of
 
 _OURS = "pltd_jax.methods.optimizers.transformations"
+Arguments = tuple[tuple[str, Any], ...]  # of `build`, named as settings
+
+ARGUMENT = "optimizer."  # a setting that starts so is an argument of the optimizer's function
+ADAM_B2 = 0.999
 _WORDS = {"true": True, "false": False, "none": None}
 LONGEST_MEMORY = 1000  # of L-BFGS, which keeps two copies of the parameters for each step
 
@@ -31,9 +35,12 @@ class Optimizer:
     name: str
     build: str | Callable[..., Any]
     learning_rate: float = 3e-3
-    takes_b2: bool = False  # `build` takes `b2`, and gets the preset's beta2 unless one is set
-    scheduled: bool = True  # False: `build` takes a plain rate
-    line_search: bool = False  # needs true gradients and all parameters in one step
+    # None: as its signature or its state shows
+    takes_b2: bool | None = (
+        None  # `build` takes `b2`, and gets the preset's beta2 unless one is set
+    )
+    scheduled: bool | None = None  # False: `build` takes a plain rate
+    line_search: bool | None = None  # needs true gradients and all parameters in one step
 
     def builder(self) -> Callable[..., Any]:
         build: Any = pkgutil.resolve_name(self.build) if isinstance(self.build, str) else self.build
@@ -41,12 +48,44 @@ class Optimizer:
 
     @property
     def is_own(self) -> bool:
-        return self not in OPTIMIZERS.values()
+        return all(replace(self, name=name) != each for name, each in OPTIMIZERS.items())
 
     @property
     def fingerprint(self) -> str:
         """Of what a user's optimizer computes."""
-        return self.try_out() if self.is_own else ""
+        return _traced(self, ()) if self.is_own else ""
+
+    @functools.cached_property
+    def needs(self) -> set[str]:
+        if self in (OPTIMIZERS["adam"], OPTIMIZERS["muon"]):
+            return set()
+        rate = [self.learning_rate] * bool(self.defaults)
+        return _ours("needs_of")(lambda: self.builder()(*rate))
+
+    def completed(self) -> "Optimizer":
+        """With what was left open. A `b2` like Adam's is treated as that of `adam` is."""
+        shown = {
+            "takes_b2": self.defaults.get("b2") == ADAM_B2,
+            "scheduled": "plain_rate" not in self.needs,
+            "line_search": "line_search" in self.needs,
+        }
+        found: Any = {name: value for name, value in shown.items() if getattr(self, name) is None}
+        return replace(self, **found)
+
+    def transformation(self, settings: Mapping[str, Any], options: Mapping[str, Any]) -> Any:
+        """From the fields of `Descending`, and the arguments of `build` besides the rate."""
+        rates = settings["learning_rate"], settings.get("factor_learning_rate")
+        shape = settings.get("schedule", "constant") if self.scheduled else None
+        build = functools.partial(self.builder(), **options)
+        return _ours("transformation")(build, rates, shape, settings["steps"], settings.get("clip"))
+
+    def options(self, settings: Mapping[str, Any], arguments: Arguments) -> dict[str, Any]:
+        """What `build` is given besides the rate."""
+        options = {name.removeprefix(ARGUMENT): value for name, value in arguments}
+        for name, keyword in self.keywords.items():
+            if name != "learning_rate":
+                options[keyword] = 0.0 if settings[name] is None else settings[name]
+        return options
 
     @property
     def defaults(self) -> dict[str, Any]:
@@ -74,7 +113,9 @@ class Optimizer:
         rated = "learning_rate" in self.keywords
         unused = {
             "learning_rate": not rated,
-            "factor_learning_rate": not rated or self.line_search,
+            "factor_learning_rate": not rated
+            or self.line_search
+            or "whole_objective" in self.needs,
             "schedule": not (rated and self.scheduled),
             "beta2": "beta2" not in self.keywords,
             "clip": self.line_search,
@@ -83,7 +124,7 @@ class Optimizer:
 
     def own_settings(self) -> dict[str, Any]:
         """What it brings in place of a preset's values."""
-        kept = ["learning_rate", *["beta2"] * self.takes_b2]
+        kept = ["learning_rate", *["beta2"] * bool(self.takes_b2)]
         own = {name: self.defaults[key] for name, key in self.keywords.items() if name not in kept}
         return own | {"learning_rate": self.learning_rate} | self.unused_settings()
 
@@ -108,52 +149,100 @@ class Optimizer:
             require(0 < value <= LONGEST_MEMORY, cause)
         return value
 
-    def try_out(self, arguments: tuple[tuple[str, Any], ...] = ()) -> str:
+    def try_out(self, arguments: Arguments = ()) -> str:
         """Traces one step, so that its faults show before any fit. Returns a digest of the step."""
-        try:
-            return pkgutil.resolve_name(f"{_OURS}:traced_step")(self, arguments)
-        except Exception as error:  # a user's code can raise anything
-            given = "".join(f" {name}={value}" for name, value in arguments)
-            need = "It must be a function from a learning-rate schedule to an Optax transformation."
-            raise InputError(
-                f"optimizer '{self.name}'{given} failed with {cause_of(error)}."
-                + ("" if arguments else f"\n{need}")
-            ) from error
+        with _blaming(self.name, arguments):
+            return _traced(self, arguments)
 
 
-OPTIMIZERS = {
-    optimizer.name: optimizer
-    for optimizer in (
-        Optimizer("adam", "optax:adam", 1e-2, takes_b2=True),
-        Optimizer("adamw", "optax:adamw", 1e-2, takes_b2=True),
-        Optimizer("sgd", f"{_OURS}:sgd", 1.0),
-        Optimizer("lion", "optax:lion", 2e-3),
-        Optimizer("adan", "optax:adan", 2e-2),
-        Optimizer("muon", "pltd_jax.core.optimizers:muon", 5e-3, takes_b2=True),
-        Optimizer("schedule_free", f"{_OURS}:schedule_free", 1e-2, takes_b2=True, scheduled=False),
-        Optimizer("prodigy", f"{_OURS}:prodigy", 1.0),
-        Optimizer("ademamix", "optax.contrib:ademamix", 1e-2, takes_b2=True),
-        Optimizer("lbfgs", f"{_OURS}:lbfgs", 1.0, scheduled=False, line_search=True),
-    )
-}
+def _listed(
+    name: str, build: str, rate: float, b2: bool = False, scheduled: bool = True
+) -> tuple[str, Optimizer]:
+    return name, Optimizer(name, build, rate, b2, scheduled, line_search=name == "lbfgs")
+
+
+OPTIMIZERS = dict(
+    [
+        _listed("adam", "optax:adam", 1e-2, b2=True),
+        _listed("adamw", "optax:adamw", 1e-2, b2=True),
+        _listed("sgd", f"{_OURS}:sgd", 1.0),
+        _listed("lion", "optax:lion", 2e-3),
+        _listed("adan", "optax:adan", 2e-2),
+        _listed("muon", "pltd_jax.core.optimizers:muon", 5e-3, b2=True),
+        _listed("schedule_free", f"{_OURS}:schedule_free", 1e-2, b2=True, scheduled=False),
+        _listed("prodigy", f"{_OURS}:prodigy", 1.0),
+        _listed("ademamix", "optax.contrib:ademamix", 1e-2, b2=True),
+        # Its rate scales the first length that the line search tries.
+        _listed("lbfgs", "optax:lbfgs", 1.0, scheduled=False),
+        _listed("sophia", "optax.contrib:sophia", 3e-3),
+        _listed("sam", f"{_OURS}:sam", 1e-2, b2=True),
+        _listed("lookahead", f"{_OURS}:lookahead", 1e-2, b2=True),
+    ]
+)
+# Optax's functions that are those of the table. Its `sgd` has no momentum, and its `muon` skips
+# convolutions, so those two are other optimizers.
+_TWINS = {name: name for name in OPTIMIZERS if name not in ("sgd", "muon")}
+_TWINS["schedule_free_adamw"] = "schedule_free"
 
 
 def find_optimizer(choice: Any) -> Optimizer:
-    """From a name in the table, `module:function`, a function of the rate, or a transformation."""
-    if isinstance(choice, str) and ":" not in choice:
+    """From a name in the table, `module:name`, a function of the rate, or a transformation."""
+    if isinstance(choice, str) and not {":", "."} & set(choice):
         require_known("optimizer", choice, OPTIMIZERS)
         return OPTIMIZERS[choice]
+    if isinstance(choice, Optimizer) and not choice.is_own:
+        return choice
+    usable = isinstance(choice, Optimizer | str) or callable(choice) or hasattr(choice, "update")
+    require(usable, f"{choice!r} is not an optimizer's name, function or transformation.")
+    name = choice if isinstance(choice, str) else getattr(choice, "name", name_of(choice, "?"))
+    with _blaming(name):
+        code = pkgutil.resolve_name(choice) if isinstance(choice, str) else choice
+        if (
+            inspect.isfunction(code)
+            and code.__module__.startswith("optax.")
+            and code.__name__ in _TWINS
+        ):
+            return replace(OPTIMIZERS[_TWINS[code.__name__]], name=name)
+        optimizer = code if isinstance(code, Optimizer) else Optimizer(name, choice)
+        step = _traced(optimizer := optimizer.completed(), ())
     if isinstance(choice, Optimizer | str):
-        optimizer = Optimizer(choice, choice) if isinstance(choice, str) else choice
-    else:
-        usable = callable(choice) or hasattr(choice, "update")
-        require(usable, f"{choice!r} is not an optimizer's name, function or transformation.")
-        step = Optimizer(name_of(choice, "?"), choice).try_out()
-        name = name_of(choice, step) if callable(choice) else f"transformation-{step}"
-        optimizer = Optimizer(name, choice)
-    if optimizer.is_own:
-        optimizer.try_out()
-    return optimizer
+        return optimizer
+    name = name_of(choice, step) if callable(choice) else f"transformation-{step}"
+    return replace(optimizer, name=name)
+
+
+@functools.cache
+def _traced(optimizer: Optimizer, arguments: Arguments) -> str:
+    """With the floats traced that a batch would trace."""
+    settings = {"steps": 100, "beta2": ADAM_B2, **optimizer.own_settings()}
+    scalars = {name: settings[name] for name in ["learning_rate"] if settings[name]}
+    scalars |= {"fill_share": 0.0, "least_gain": 0.0}  # unused, but part of stored fingerprints
+    if not optimizer.is_own:
+        scalars |= {name: value for name, value in arguments if isinstance(value, float)}
+
+    def build(traced: dict[str, Any]) -> Any:
+        given = tuple((name, traced.get(name, value)) for name, value in arguments)
+        return optimizer.transformation(settings | traced, optimizer.options(settings, given))
+
+    return _ours("traced_step")(build, scalars)
+
+
+@contextlib.contextmanager
+def _blaming(name: str, arguments: Arguments = ()) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # a user's code can raise anything
+        given = "".join(f" {keyword}={value}" for keyword, value in arguments)
+        need = "It must be a function from a learning-rate schedule to an Optax transformation."
+        raise InputError(
+            f"optimizer '{name}'{given} failed with {cause_of(error)}."
+            + ("" if arguments else f"\n{need}")
+        ) from error
+
+
+def _ours(name: str) -> Any:
+    """It loads Optax, so it waits for its first use."""
+    return pkgutil.resolve_name(f"{_OURS}:{name}")
 
 
 def is_plain(value: object) -> bool:

@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -9,55 +10,78 @@ import numpy as np
 import optax
 from jaxtyping import PyTree
 
+from pltd_jax.core import protocols
 from pltd_jax.core.low_rank import FACTORS
 from pltd_jax.core.optimizers import WARMUP_STEPS, clip_by_running_norm, schedule
-from pltd_jax.methods.descending import Descending
-from pltd_jax.methods.optimizers import Optimizer
 from pltd_jax.plugins import fingerprint_of
+
+Build = Callable[..., optax.GradientTransformation]
 
 sgd = functools.partial(optax.sgd, momentum=0.9)
 schedule_free = functools.partial(optax.contrib.schedule_free_adamw, warmup_steps=WARMUP_STEPS)
-# The rate scales the first length that the line search tries.
-lbfgs = functools.partial(
-    optax.lbfgs, linesearch=optax.scale_by_zoom_linesearch(8, initial_guess_strategy="one")
-)
 
 
 def prodigy(learning_rate: Any, b1: float = 0.9, b2: float = 0.999, **options: Any) -> Any:
-    return optax.contrib.prodigy(learning_rate, (b1, b2), **options)
+    return optax.contrib.prodigy(learning_rate, **{"betas": (b1, b2), **options})
 
 
-def transformation(config: Descending) -> optax.GradientTransformationExtraArgs:
-    inner = _at_rate(config, config.learning_rate)
-    if config.factor_learning_rate is not None:
+def sam(learning_rate: Any, b1: float = 0.9, b2: float = 0.999, rho: float = 0.05) -> Any:
+    """Adam, on the gradient at a distance of `rho` uphill."""
+    uphill = optax.chain(optax.contrib.normalize(), optax.sgd(rho))
+    return optax.contrib.sam(optax.adam(learning_rate, b1, b2), uphill, opaque_mode=True)
+
+
+def lookahead(
+    learning_rate: Any,
+    b1: float = 0.9,
+    b2: float = 0.999,
+    sync_period: int = 5,
+    slow_step_size: float = 0.5,
+) -> Any:
+    return optax.lookahead(optax.adam(learning_rate, b1, b2), sync_period, slow_step_size)
+
+
+def transformation(
+    build: Build, rates: tuple[Any, Any], shape: str | None, steps: int, clip: Any
+) -> optax.GradientTransformationExtraArgs:
+    """`rates` are the usual one and that of the factors. With no `shape`, they are constant."""
+
+    def at_rate(rate: Any) -> optax.GradientTransformation:
+        given = [] if rate is None else [schedule(shape, rate, steps) if shape else rate]
+        return protocols.with_plain_params(build(*given))
+
+    inner = at_rate(rates[0])
+    if rates[1] is not None:
         inner = optax.partition(
-            {"factors": _at_rate(config, config.factor_learning_rate), "rest": inner},
+            {"factors": at_rate(rates[1]), "rest": inner},
             lambda params: {name: "factors" if name == FACTORS else "rest" for name in params},
         )
-    return optax.chain(*[] if config.clip is None else [clip_by_running_norm(config.clip)], inner)
+    return optax.chain(*[] if clip is None else [clip_by_running_norm(clip)], inner)
 
 
-@functools.cache
-def traced_step(optimizer: Optimizer, arguments: tuple[tuple[str, Any], ...]) -> str:
+def needs_of(build: Callable[[], optax.GradientTransformation]) -> set[str]:
+    """Which of the special kinds it is, or holds."""
+    state = jax.eval_shape(lambda tree: protocols.with_plain_params(build()).init(tree), _sample())
+    kinds = {
+        "line_search": protocols.LINE_SEARCH,
+        "plain_rate": (*protocols.LINE_SEARCH, protocols.SCHEDULE_FREE),
+        "whole_objective": (protocols.SAM, protocols.CURVATURE),
+    }
+    return {name for name, kind in kinds.items() if protocols.parts(state, kind)}
+
+
+def traced_step(build: Build, scalars: dict[str, float]) -> str:
     """A digest of one step's computation. It makes no array, and so does not start XLA."""
-    own = optimizer.own_settings()
-    config = Descending(steps=100, optimizer=optimizer, arguments=arguments, **own)
 
     def step(params: PyTree, scalars: dict[str, Any]) -> PyTree:
-        built = transformation(config.with_scalars(scalars))
-        extras = {"value": 0.0, "grad": params, "value_fn": optax.tree.sum}
-        return built.update(params, built.init(params), params, **extras)
+        built = build(scalars)
+        return protocols.updated(built, built.init(params), params, optax.tree.sum, 0.0, params)[:2]
 
-    ones = functools.partial(np.ones, dtype=np.float32)
-    params = {"kernel_0": ones((3, 3, 2, 2)), "bias_0": ones(2), FACTORS: {"rows": ones((4, 2))}}
     with jax.enable_x64(False):
-        traced = jax.make_jaxpr(step)(params, config.scalars())
+        traced = jax.make_jaxpr(step)(_sample(), scalars)
     return fingerprint_of([re.sub(r" at 0x\w+", "", str(traced)), traced.consts])
 
 
-def _at_rate(config: Descending, rate: Any) -> optax.GradientTransformation:
-    scheduled = (
-        schedule(config.schedule, rate, config.steps) if config.optimizer.scheduled else rate
-    )
-    rates = [] if rate is None else [scheduled]
-    return config.optimizer.builder()(*rates, **config.options())
+def _sample() -> PyTree:
+    ones = functools.partial(np.ones, dtype=np.float32)
+    return {"kernel_0": ones((3, 3, 2, 2)), "bias_0": ones(2), FACTORS: {"rows": ones((4, 2))}}
