@@ -1,6 +1,8 @@
 """Which way imports point."""
 
 import ast
+import graphlib
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -32,11 +34,15 @@ def imported_by(package):
     files = [*(ROOT / package).rglob("*.py"), *ROOT.glob(f"{package}.py")]
     assert files
     for file in files:
-        for node in ast.walk(ast.parse(file.read_text())):
-            if isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        yield from imports_in(file)
+
+
+def imports_in(file):
+    for node in ast.walk(ast.parse(file.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
 @pytest.mark.parametrize(
@@ -59,6 +65,26 @@ def test_a_layer_imports_only_those_before_it(layer):
         if name.startswith("pltd_jax.")
     }
     assert own <= set(LAYERS[: LAYERS.index(layer) + 1])
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    """Imports inside functions count, and so do those for types."""
+    files = {
+        ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): file
+        for package in ("pltd_jax", "feature_export")
+        for file in (ROOT / package).rglob("*.py")
+    }
+    graph = {
+        module: {name if name in files else name.rpartition(".")[0] for name in imports_in(file)}
+        for module, file in files.items()
+    }
+    assert set(graphlib.TopologicalSorter(graph).static_order()) >= set(files)
+
+
+def test_the_code_and_the_manual_use_the_fields_words():
+    own_words = re.compile(r"(?<![a-z])(lesson|judge|parcel|company|wild)s?(?![a-z])", re.I)
+    files = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("pltd_jax/**/*.py")]
+    assert [file.name for file in files if own_words.search(file.read_text("utf-8"))] == []
 
 
 def test_every_module_is_in_a_layer():

@@ -135,15 +135,18 @@ def test_a_chunked_array_stays_lazy_and_gets_the_same_values(wide, chunks):
 def test_a_chunked_array_has_one_pilot_and_each_tile_is_done_once(wide, monkeypatch):
     from pltd_jax.labelled import lazy
 
-    def brighter(seen, *_):
+    def brighter(channels, *_):
         """In place of kriging, which is slow to compile."""
-        guide = seen.reference.values.mean(axis=2, keepdims=True)
-        mean = np.dstack([np.where(seen.observed, seen.values, guide), seen.reference.values])
-        return SimpleNamespace(mean=mean, variance=np.ones_like(mean), covariances={})
+        guide = channels.values[..., channels.own, None]
+        mean = np.where(channels.observed, channels.values, guide)
+        return SimpleNamespace(mean=mean, variance=np.ones_like(mean), covariances=())
 
     jobs, perform = [], lazy.perform
-    monkeypatch.setattr("pltd_jax.methods.kriging.stationary.stationary_fill", brighter)
-    monkeypatch.setattr("pltd_jax.methods.kriging.local.learned", lambda *_: None)
+    monkeypatch.setattr("pltd_jax.core.kriging.stationary_fill", brighter)
+    monkeypatch.setattr("pltd_jax.core.kriging.local.learned", lambda *_: None)
+    monkeypatch.setattr(
+        "pltd_jax.core.kriging.local.refilled", lambda each, *_: each.values[..., : each.own]
+    )
     monkeypatch.setattr(lazy, "perform", lambda some, at: jobs.extend(some) or perform(some, at))
     options = {"method": "kriging", "tile_size": 64, "uncertainty": True}
     other, reads = wide.fillna(3), []
@@ -151,7 +154,7 @@ def test_a_chunked_array_has_one_pilot_and_each_tile_is_done_once(wide, monkeypa
     assert reads == []
     result = result.compute()
     xr.testing.assert_identical(result, restore(wide, reference=other, **options))
-    assert [job.pilot for job in jobs] == [True] + [False] * 6
+    assert [job.role for job in jobs] == ["pilot"] + ["tile"] * 6
     assert np.array_equal(result.standard_error > 0, wide.isnull())
 
 

@@ -5,6 +5,7 @@ import pytest
 
 from pltd_jax import InputError, draw_mask, restore, restore_many
 from pltd_jax.data.observation import Observation
+from pltd_jax.data.survey import survey
 from pltd_jax.methods import find_method
 
 METHODS = ["tnn", "ftnn", "trlrf", "fctn", "mttd", "tctv"]
@@ -46,7 +47,7 @@ def error_in_gaps(result, truth, observed):
 
 def defaults(method, shape):
     observation = Observation.of(np.zeros(shape, np.uint8), np.ones(shape, bool))
-    return find_method(method)[1].configure(observation, "paper")
+    return find_method(method)[1].configure(survey(observation), "paper")
 
 
 @pytest.mark.parametrize(
