@@ -38,10 +38,7 @@ class Patches(Stage):
             first_round=np.int32(estimate.rounds),
             noise=None if noise is None else np.float32(noise),
         )
-        before = estimate.before_patches if estimate.rounds else estimate.cube
-        return estimate._replace(
-            cube=task.cropped(cube), before_patches=before, rounds=estimate.rounds + self.rounds
-        )
+        return estimate._replace(cube=task.cropped(cube), rounds=estimate.rounds + self.rounds)
 
 
 def side_for(survey: Survey, factor: float = 1) -> int:

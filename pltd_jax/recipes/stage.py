@@ -24,7 +24,6 @@ class Estimate(NamedTuple):
     tokens: Tokens | None = None
     fit: "Fit | None" = None
     fitted: Cube | None = None  # the cube as the method itself gave it
-    before_patches: Cube | None = None
     rounds: int = 0  # of patches
     variance: Cube | None = None  # kriging's own, which is rough
     deviations: Cube | None = None  # standard errors

@@ -90,5 +90,5 @@ def _drafts(task: Task, estimate: Estimate, scale: Any) -> Work["Drafts"]:
     if estimate.variance is not None:
         return Drafts(observed, final, variance=whole(estimate.variance * scale**2))
     smooth = yield from task.fill(Gaussian())
-    fitted = estimate.cube if estimate.before_patches is None else estimate.before_patches
+    fitted = smooth if estimate.fitted is None else estimate.fitted
     return Drafts(observed, final, whole(smooth * scale), whole(fitted * scale))

@@ -1,11 +1,9 @@
 """Files in and out. The suffix chooses the format, and each format is a module of its name."""
 
-import importlib
 import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Protocol, cast
 
 from pltd_jax.data.gaps import check_image
 from pltd_jax.data.shapes import Image, Windowed
@@ -15,30 +13,15 @@ from pltd_jax.io.formats.conversion import converted
 from pltd_jax.io.formats.drawn_masks import mask_values
 from pltd_jax.io.formats.failures import diagnosed
 from pltd_jax.io.formats.grid import grid_of as grid_of
+from pltd_jax.io.formats.modules import files_of as files_of
+from pltd_jax.io.formats.modules import module_of
 from pltd_jax.io.formats.nodata import kept_off
 from pltd_jax.io.formats.raster import Raster, Selection
 from pltd_jax.io.formats.series import joined
-from pltd_jax.io.formats.sidecars import stale_beside
 from pltd_jax.io.formats.staging import Staging as Staging
 from pltd_jax.io.formats.suffixes import FORMATS as FORMATS
 from pltd_jax.io.formats.suffixes import found_format
 from pltd_jax.io.formats.suffixes import named_format as named_format
-
-
-class Format(Protocol):
-    """A format's module.
-
-    One that spreads over several files also has `files_of(path)`, and `placed(path, like)` if
-    their names depend on what is already there.
-    """
-
-    def read(self, path: Path, selection: Selection) -> Raster: ...
-
-    def check(self, path: Path, like: Raster) -> list[str]:
-        """Raises InputError if it cannot hold the data, and else returns warnings."""
-
-    def write(self, path: Path, data: Windowed, like: Raster) -> None:
-        """To a draft's path, in a folder of drafts. It raises unless all was written."""
 
 
 def read(path: Path, selection: Selection | None = None) -> Raster:
@@ -80,15 +63,8 @@ def open_file(path: Path, selection: Selection) -> Raster:
         if not path.stat().st_size and not path.is_dir():
             raise InputError("it is empty.")
         name = _known(found_format(path))
-        raster = _module(name).read(path, selection)
+        raster = module_of(name).read(path, selection)
         return replace(raster, format=name, metadata=without_pictures(raster.metadata))
-
-
-def files_of(path: Path) -> list[Path]:
-    """Every file that reading or writing `path` touches."""
-    name = found_format(path)
-    listing = name and getattr(_module(name), "files_of", None)
-    return [*(listing(path) if listing else [path]), *stale_beside(path)]
 
 
 def output_name(path: Path) -> str:
@@ -113,7 +89,7 @@ def check_writable(path: Path, like: Raster) -> list[str]:
     """Refuses a format that cannot hold the data, and returns warnings, such as what is dropped."""
     try:
         name = _writer(path, like)
-        return _module(name).check(path, converted(like.data, like, name)[1])
+        return module_of(name).check(path, converted(like.data, like, name)[1])
     except InputError as error:
         raise InputError(f"cannot write {path}: {error}") from error
 
@@ -129,9 +105,9 @@ def write_draft(draft: Path, path: Path, data: Windowed, like: Raster) -> None:
     """Writes what is to become `path`, which has been checked."""
     name = _writer(path, like)
     data, like = converted(kept_off(data, like), like, name)
-    placed = getattr(_module(name), "placed", None)
+    placed = getattr(module_of(name), "placed", None)
     with diagnosed(draft.parent, math.prod(data.shape) * data.dtype.itemsize):
-        _module(name).write(draft, data, placed(path, like) if placed else like)
+        module_of(name).write(draft, data, placed(path, like) if placed else like)
 
 
 def _has_own_header(path: Path) -> bool:
@@ -155,8 +131,3 @@ def _known(name: str | None) -> str:
         usual = ", ".join(suffixes[0] for suffixes in FORMATS.values() if suffixes)
         raise InputError(f"its suffix names no known format; use {usual} or a folder of images.")
     return name
-
-
-def _module(name: str) -> Format:
-    """Imported on first use, since the libraries take seconds between them."""
-    return cast(Format, importlib.import_module(f"{__name__}.{name}"))

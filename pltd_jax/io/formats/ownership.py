@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from pltd_jax.errors import InputError
-from pltd_jax.io import formats
+from pltd_jax.io.formats.modules import files_of
 from pltd_jax.io.formats.sidecars import sidecars_of, stale_beside, unshared_sidecars
 from pltd_jax.io.formats.suffixes import is_zarr, named_format
 
@@ -59,7 +59,7 @@ def _mark(file: Path, owner: str) -> int:
 
 def _parts(old: Path) -> set[Path]:
     """Without a sidecar that it shares."""
-    return (set(formats.files_of(old)) - set(sidecars_of(old))) | set(stale_beside(old))
+    return (set(files_of(old)) - set(sidecars_of(old))) | set(stale_beside(old))
 
 
 def _check_folder(place: Path, draft: Path) -> None:
