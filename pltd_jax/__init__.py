@@ -15,6 +15,7 @@ from pltd_jax.run.cluster import Cluster
 from pltd_jax.run.jobs import Result
 from pltd_jax.sweep.grid import Grid
 from pltd_jax.sweep.runner import run_sweep
+from pltd_jax.validation import Validation, validate
 
 __all__ = [
     "Cluster",
@@ -23,6 +24,7 @@ __all__ = [
     "Optimizer",
     "Recipe",
     "Result",
+    "Validation",
     "Written",
     "core",
     "draw_mask",
@@ -35,6 +37,7 @@ __all__ = [
     "score",
     "solvers",
     "tokens",
+    "validate",
 ]
 
 

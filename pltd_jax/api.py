@@ -1,5 +1,6 @@
 """Arrays or files in, restored ones out."""
 
+import inspect
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
@@ -199,6 +200,13 @@ def restore_many(
         results[repair] = repair.failure or _result(repair, orders[repair])
         repair.store.discard()
     return [results[repair] for repair in repairs]
+
+
+def arguments_of(*given: Any, **named: Any) -> dict[str, Any]:
+    """All those of a call of `restore`, by name."""
+    bound = inspect.signature(restore).bind(*given, **named)
+    bound.apply_defaults()
+    return bound.arguments
 
 
 def choices_in(arguments: Mapping[str, Any]) -> Choices:

@@ -26,6 +26,7 @@ LAYERS = [
     "sweep",
     "api",
     "labelled",
+    "validation",
     "cli",
 ]
 

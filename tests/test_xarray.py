@@ -92,8 +92,8 @@ def test_unknown_axes_are_named_and_settled(cube):
 
 
 def test_bad_input_names_its_cause(cube, passed):
-    with pytest.raises(InputError, match=r"Dataset of rho.*to_dataarray"):
-        restore(cube.to_dataset())
+    with pytest.raises(InputError, match="rho has bands along 'band'; restore it alone"):
+        restore(cube.to_dataset().assign(other=cube))
     with pytest.raises(InputError, match=r"reference has nothing at lat=45\.0"):
         restore(cube, reference=cube[0].assign_coords(lat=cube.lat + 0.05))
     with pytest.raises(InputError, match="mask has the axis 'run'"):

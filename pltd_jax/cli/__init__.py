@@ -9,6 +9,7 @@ from pltd_jax.errors import InputError, require_known
 
 COMMANDS = {
     "restore": "repair damaged files",
+    "validate": "test the fill on hidden clear entries of your own data",
     "sweep": "damage clean images, recover them in many ways, and score each",
     "report": "rebuild a sweep's table and page",
     "export": "only fill the feature cache, for a later restore or sweep",

@@ -1,24 +1,20 @@
-"""A DataArray in, a restored DataArray out."""
+"""A DataArray or a Dataset in, and a restored one out."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from pltd_jax import api
-from pltd_jax.data.possible import DeclaredArray
 from pltd_jax.data.schedule import schedule_for
-from pltd_jax.errors import DIVERGED, InputError
-from pltd_jax.io.inputs.arrays import scene_of
-from pltd_jax.io.inputs.redating import on_schedule
 
 if TYPE_CHECKING:
-    from xarray import DataArray
+    from xarray import DataArray, Dataset
+
+Labelled = TypeVar("Labelled", "DataArray", "Dataset")
 
 
 def restore_xarray(
-    data: "DataArray",
+    data: Labelled,
     observed: ArrayLike | None = None,
     *,
     outside: ArrayLike | None = None,
@@ -26,11 +22,14 @@ def restore_xarray(
     weights: ArrayLike | None = None,
     dims: Mapping[str, str] | None = None,
     **options: Any,
-) -> "DataArray":
+) -> Labelled:
     """`restore` for a DataArray, whose axes are found by name and whose times are its coordinate.
 
     The result has the input's order of dimensions, coordinates, attributes, name and encoding.
     With `uncertainty=True` it also has the coordinates `standard_error` and `filled`.
+
+    The variables of a Dataset are restored together, as bands, and each keeps its type. With
+    `uncertainty=True` each has two more beside it, as `red_standard_error` and `red_filled`.
 
     Of a chunked array nothing is read until the result, which has the same chunks, is computed.
     Only then come the errors that depend on values. See docs/accelerators.md.
@@ -47,49 +46,22 @@ def restore_xarray(
         weights: as in `restore`, and given as `observed` is.
         dims: the dimension of any of `y`, `x`, `band` and `time` whose name does not say so, as in
             `{"time": "cycle"}`.
-        **options: those of `restore`.
+        **options: those of `restore`. Besides, `variable` names the variables of a Dataset to
+            restore, by default all its measurements. `qa_variable`, `qa_type`, `qa_classes`,
+            `qa_bits`, `qa_values` and `grow` take gaps from its quality flags, as the flags do.
 
     Raises:
         InputError: for bad data, masks or settings, before any fit.
         FloatingPointError: if the fit diverges.
     """
-    from pltd_jax.io.formats.cf_variables import has_classes
-    from pltd_jax.io.formats.data_array import LabelledImage  # xarray is slow to import
-    from pltd_jax.labelled.references import references_of
+    from pltd_jax.labelled.arrays import opened  # xarray is slow to import
 
-    if options.keys() & {"band_axis", "time_axis"}:
-        raise InputError("a DataArray's axes go by name: give dims={'band': ..., 'time': ...}.")
-    image = LabelledImage.of(data, dims or {})
-    if has_classes(data.attrs):
-        raise InputError(
-            "its flag attributes say that it holds classes, which cannot be interpolated."
-        )
-    listed = reference if isinstance(reference, list | tuple) else [reference]
-    references: list[Any] = [each for each in listed if each is not None]
-    axes = dict(zip(("band_axis", "time_axis"), range(2, len(image.shape)), strict=False))
-    options = {"times": image.times, **axes, **options}
-    if data.chunks:
-        from pltd_jax.labelled.lazy import restore_lazily
-
-        return restore_lazily(image, (observed, outside, weights), references, options)
-    image = image.unpacked() if image.overflows() else image
-    values, known, beyond = DeclaredArray(image.values()), image.mask(observed), image.mask(outside)
-    values.declared = image.declared
-    found = references_of(image, references, options.get("reference_times"), options["times"])
-    options["reference"] = [each.values[:, :] for each in found] or None
-    options["reference_times"] = [each.times for each in found] or None
-    trust = image.mask(weights)
-    result = api.restore(values, known, outside=beyond, weights=trust, **options)
-    if result.image is None:
-        raise FloatingPointError(DIVERGED)
+    options |= {"outside": outside, "reference": reference, "weights": weights}
+    image, bands, options = opened(data, observed, dims, options)
     schedule = schedule_for(options["times"], options.get("at"), options.get("every"))
-    image = image.on_dates(schedule)
-    restored = image.with_values(result.image)
-    if result.uncertainty is None:
-        return restored
-    scene, _ = scene_of(values, known, beyond, nodata=options.get("nodata"), weights=trust, **axes)
-    scene = on_schedule(scene, schedule)
-    gaps = scene.delivered(scene.patch(np.s_[:, :]).gaps)
-    return restored.assign_coords(
-        standard_error=image.layer(result.uncertainty, in_units=True), filled=image.layer(gaps)
-    )
+    if image.array.chunks:
+        from pltd_jax.labelled.lazy import restore_lazily as restore
+    else:
+        from pltd_jax.labelled.eager import restore_eagerly as restore
+    restored = restore(image, schedule, options)
+    return cast(Labelled, bands.with_values(restored, schedule) if bands else restored)

@@ -6,7 +6,6 @@ first pixel, and can reach only into the next cells down and to the right.
 """
 
 import copy
-import inspect
 import itertools
 import warnings
 from collections.abc import Mapping, Sequence
@@ -20,7 +19,7 @@ import xarray as xr
 from dask.delayed import delayed
 
 from pltd_jax import api
-from pltd_jax.data.schedule import Schedule, schedule_for
+from pltd_jax.data.schedule import Schedule
 from pltd_jax.errors import DIVERGED
 from pltd_jax.io.formats.data_array import LabelledImage
 from pltd_jax.io.formats.unpacked import as_safely_saved
@@ -42,19 +41,15 @@ class PlannedScene(NamedTuple):
 
 
 def restore_lazily(
-    image: LabelledImage,
-    masks: Sequence[Any],
-    references: Sequence[Any],
-    options: Mapping[str, Any],
+    image: LabelledImage, schedule: Schedule | None, options: dict[str, Any]
 ) -> xr.DataArray:
     """`options` are those of `restore`."""
-    bound = inspect.signature(api.restore).bind(None, **options)
-    bound.apply_defaults()
-    choices, cache_dir = api.choices_in(given := bound.arguments), given["cache_dir"]
+    given = api.arguments_of(None, **options)
+    choices, cache_dir, references = api.choices_in(given), given["cache_dir"], given["reference"]
+    masks = [given[name] for name in ("observed", "outside", "weights")]
     layout = {name: given[name] for name in ("times", "band_axis", "time_axis", "nodata")}
     source = ChunkedScene.of(image, masks, references, given["reference_times"], **layout)
 
-    schedule = schedule_for(given["times"], given["at"], given["every"])
     side = largest_side(on_schedule(source.scene, schedule), choices.tile_size)
     rows, columns = (
         [slice(start, min(start + side, size)) for start in range(0, size, side)]

@@ -17,6 +17,7 @@ from pltd_jax.io.formats.matching import grid_along, matched
 from pltd_jax.io.formats.raster import OnDisk
 from pltd_jax.io.inputs.placing import resampled_by
 from pltd_jax.io.inputs.references import found_days, one_each
+from pltd_jax.labelled.bands import Bands
 from pltd_jax.labelled.parts import computed, is_chunked, part_of
 
 
@@ -37,7 +38,10 @@ def references_of(
 def _reference(
     image: LabelledImage, given: Any, times: Any, days: tuple[float, ...] | None
 ) -> Reference:
-    if not isinstance(given, xr.DataArray | xr.Dataset):
+    if isinstance(given, xr.Dataset):
+        with about("the reference"):
+            given = Bands.of(given, {}).image.array
+    if not isinstance(given, xr.DataArray):
         array = given if is_chunked(given) else np.asanyarray(given)
         return Reference(OnDisk(array.shape, array.dtype, lambda at: computed(array[at])), times)
     other, axes = image.beside(given), image.axes

@@ -29,11 +29,11 @@ def pilot_of(scene: Scene) -> Observation:
     side = min(LONGEST_SIDE, kriging_side(scene))
     across = ACROSS if side == LONGEST_SIDE else 2 if side >= 128 else 1
     across = min(across, 2) if scene.share_to_fill < FEW_GAPS else across
-    windows = _pieces(scene, min(LONGEST_PIECE, side // across), across**2)
+    windows = pieces_of(scene, min(LONGEST_PIECE, side // across), across**2)
 
     def patchwork(source: Scene) -> Patch:
         parts = zip(*(source.patch(window) for window in windows), strict=True)
-        return Patch(*(_side_by_side(part, across) for part in parts))
+        return Patch(*(side_by_side(part, across) for part in parts))
 
     return _observation(scene, patchwork(scene), list(map(patchwork, scene.references)), True)
 
@@ -66,7 +66,7 @@ def _observation(
     return Observation.of(patch.data, patch.known & ~outlying, *rest)
 
 
-def _pieces(scene: Scene, side: int, count: int) -> list[Window]:
+def pieces_of(scene: Scene, side: int, count: int) -> list[Window]:
     """Evenly spaced among those that have gaps, and are not far cloudier than the clearest."""
     census, sizes = scene.census, [min(side, size) for size in scene.shape[:2]]
     spans = (
@@ -83,7 +83,7 @@ def _pieces(scene: Scene, side: int, count: int) -> list[Window]:
     return [windows[index] for index in np.unique(good[(places * len(good)).astype(int)])]
 
 
-def _side_by_side(pieces: Sequence[Image], across: int) -> Image:
+def side_by_side(pieces: Sequence[Image], across: int) -> Image:
     height, width, *rest = pieces[0].shape
     rows, columns = -(-len(pieces) // across), min(across, len(pieces))
     size = rows * (height + GUTTER) - GUTTER, columns * (width + GUTTER) - GUTTER

@@ -44,7 +44,7 @@ def curves(folder: WorkFolder, lines: Mapping[str, Cell], colours: Mapping[str, 
             axes.set_yscale("log")
         axes.grid(alpha=0.3)
     figure.savefig(png := io.BytesIO(), format="png", dpi=110)
-    return _data_url(png.getvalue())
+    return data_url(png.getvalue())
 
 
 def pictures(folder: WorkFolder, row: Row) -> dict[str, str]:
@@ -63,8 +63,8 @@ def pictures(folder: WorkFolder, row: Row) -> dict[str, str]:
         f"error, times {ERROR_GAIN}": low + ERROR_GAIN * np.abs(restored - clean),
     }
     encoded = (preview.encode_png(preview.picture(panel, limits)) for panel in panels.values())
-    return dict(zip(panels, map(_data_url, encoded), strict=True))
+    return dict(zip(panels, map(data_url, encoded), strict=True))
 
 
-def _data_url(png: bytes) -> str:
+def data_url(png: bytes) -> str:
     return f"data:image/png;base64,{base64.b64encode(png).decode()}"

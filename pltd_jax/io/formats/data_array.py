@@ -31,14 +31,10 @@ OF_ITS_DATES = ("chunks", "chunksizes", "preferred_chunks", "shards", "coordinat
 class LabelledImage:
     array: xr.DataArray
     axes: NamedAxes
+    of_variables: tuple[Declared, ...] = ()  # if its bands were those, with attributes of their own
 
     @classmethod
     def of(cls, array: object, dims: Mapping[str, Any]) -> "LabelledImage":
-        if isinstance(array, xr.Dataset):
-            raise InputError(
-                f"it is a Dataset of {', '.join(map(str, array.data_vars))}. Give one variable, as "
-                "dataset[name], or several as bands, as dataset[names].to_dataarray('band')."
-            )
         if not isinstance(array, xr.DataArray):
             raise InputError(f"it is a {type(array).__name__}, not a DataArray; use restore.")
         require(isinstance(dims, Mapping), "dims maps roles to names, as in {'time': 'cycle'}.")
@@ -72,8 +68,13 @@ class LabelledImage:
         return times_along(self.axes.time, self.array.coords.variables)
 
     @property
+    def time_dimension(self) -> Any:
+        """With `times`, the bands of a cube are its dates."""
+        return self.axes.band if self.axes.time is None else self.axes.time
+
+    @property
     def declared(self) -> tuple[Declared, ...]:
-        return declared_of(self.array, self.axes.band)
+        return self.of_variables or declared_of(self.array, self.axes.band)
 
     def values(self) -> Image:
         """With the gaps masked."""
@@ -114,14 +115,13 @@ class LabelledImage:
             )
         return variable
 
-    def beside(self, reference: Any) -> "LabelledImage":
+    def beside(self, reference: xr.DataArray) -> "LabelledImage":
         """A labelled reference on its own grid, with the data's names for y and x."""
-        if isinstance(reference, xr.DataArray):
-            reference = self._renamed(reference, ("y", "x"))
-            require(
-                {*self.axes[:2]} <= {*reference.dims},
-                f"the reference has the axes {reference.dims}; it needs {self.axes[:2]}.",
-            )
+        reference = self._renamed(reference, ("y", "x"))
+        require(
+            {*self.axes[:2]} <= {*reference.dims},
+            f"the reference has the axes {reference.dims}; it needs {self.axes[:2]}.",
+        )
         known = {role: dim for role, dim in self.axes._asdict().items() if dim in reference.dims}
         with about("the reference"):
             other = LabelledImage.of(reference, known)
@@ -132,7 +132,7 @@ class LabelledImage:
         """With the values of the nearest dates."""
         if schedule is None:
             return self
-        dim = self.axes.band if self.axes.time is None else self.axes.time
+        dim = self.time_dimension
         own = coordinates_on(self.array.coords.variables, dim, schedule)
         array = self.array.drop_vars([name for name in self.array.coords if name not in own])
         array = array.isel({dim: schedule.sources}).assign_coords({dim: own[dim]})

@@ -28,7 +28,7 @@ class Format(Protocol):
 
 def module_of(name: str) -> Format:
     """Imported on first use, since the libraries take seconds between them."""
-    return cast(Format, importlib.importmodule_of(f"{__package__}.{name}"))
+    return cast(Format, importlib.import_module(f"{__package__}.{name}"))
 
 
 def files_of(path: Path) -> list[Path]:
