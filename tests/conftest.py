@@ -181,8 +181,21 @@ def near_patches():
 
     near = Style(neighbours=48, region=24, scales=(1,), poses=1)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(core, "refine", functools.partial(core.refine, style=near))
+        refine = functools.partial(core.refine, style=near)
+        for module in core, core.completion:
+            patch.setattr(module, "refine", refine)
         patch.setattr("pltd_jax.recipes.patches.ENTRY_STEP", 48)  # fewer programs
+        yield
+
+
+@pytest.fixture(scope="module")
+def small_blocks():
+    """Local kriging from few neighbours, and learned briefly."""
+    sizes = {"NEIGHBOURS": 48, "BATCH": 3, "TAUGHT": 16, "STEPS": 20}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("pltd_jax.core.kriging.blocks.NEIGHBOURS", sizes["NEIGHBOURS"])
+        for name, value in sizes.items():
+            patch.setattr(f"pltd_jax.core.kriging.local.{name}", value)
         yield
 
 

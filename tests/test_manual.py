@@ -16,7 +16,7 @@ import pltd_jax
 from experiments.series_picture import farmland
 from pltd_jax.cli import COMMANDS
 
-pytestmark = pytest.mark.usefixtures("warm_exports", "near_patches")
+pytestmark = pytest.mark.usefixtures("warm_exports", "near_patches", "small_blocks")
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "WORKSPACE.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -42,8 +42,6 @@ def small(photo, backbone, tmp_path, monkeypatch, lighten):
     monkeypatch.setattr("skimage.data.astronaut", lambda: photo.repeat(2, 0).repeat(2, 1))
     monkeypatch.setattr("experiments.series_picture.farmland", lambda side: farmland(24))
     lighten(backbone=backbone, steps=3, patch_rounds=0)
-    for name, value in {"blocks.NEIGHBOURS": 32, "local.BATCH": 2, "local.STEPS": 2}.items():
-        monkeypatch.setattr(f"pltd_jax.core.kriging.{name}", value)
 
 
 def words_of(command):

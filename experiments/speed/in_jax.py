@@ -13,7 +13,7 @@ from pltd_jax.data.observation import Observation
 from pltd_jax.data.survey import survey
 from pltd_jax.recipes.choices import Choices
 from pltd_jax.recipes.choose import choose
-from pltd_jax.recipes.fit import Fit
+from pltd_jax.recipes.task import Fit
 from pltd_jax.run.batching import form_batches
 from pltd_jax.run.jobs import Job
 from pltd_jax.run.loop import BatchedRun

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from pltd_jax.data.noise import band_weights
 from pltd_jax.data.shapes import Cube, Curve
 from pltd_jax.methods.base import FeatureSettings, FinishSettings, Iterative
 from pltd_jax.recipes.stage import Estimate, Learned, Stage, Trial, applied
-from pltd_jax.recipes.task import Task, Work, padded
+from pltd_jax.recipes.task import Fit, Task, Work, padded
 
 STRIDE = 10  # steps; a fit pauses only at their multiples
 SETTLING_STEPS = 50  # before these are over, a sound fit may still overshoot
@@ -21,25 +21,6 @@ PROBATION = 0.3  # the share of its steps after which a candidate may be dropped
 LEAST_STEPS = 30  # that a time budget leaves
 # Leads over the default, in standard errors. With few held-out entries, small ones are chance.
 LEAD_TO_JOIN, LEAD_TO_REPLACE = 1.5, 3.0
-
-
-@dataclass(eq=False)
-class Fit:
-    """A request to the scheduler, which takes it to step `until` and fills in the rest."""
-
-    config: Iterative
-    problem: Any  # a core.Problem of arrays on the host
-    seed: int
-    until: int
-    step: int = 0
-    snapshot: dict[str, np.ndarray] = field(default_factory=dict)  # of one that has paused
-    estimate: Cube = field(init=False)
-    history: Curve = field(init=False)
-    traces: np.ndarray = field(init=False)  # each step's objective, gradient norm and evaluations
-    curve: list[Any] = field(default_factory=list)
-    seconds: float = 0.0  # its share of its batch's steps
-    parameters: int = 0
-    device: str = "cpu"
 
 
 def diverged(estimate: Cube, history: Curve) -> bool:

@@ -9,11 +9,10 @@ import numpy as np
 from feature_export.cache import Tokens
 from feature_export.client import Guide
 from pltd_jax.data.shapes import Cube, CubeMask
-from pltd_jax.recipes.task import Task, Work
+from pltd_jax.recipes.task import Fit, Task, Work
 
 if TYPE_CHECKING:
     from pltd_jax.core.holdout import HeldOut
-    from pltd_jax.recipes.fit import Fit
 
 
 class Estimate(NamedTuple):
@@ -22,7 +21,7 @@ class Estimate(NamedTuple):
     cube: Cube = np.zeros((0, 0, 0), np.float32)
     diverged: bool = False
     tokens: Tokens | None = None
-    fit: "Fit | None" = None
+    fit: Fit | None = None
     fitted: Cube | None = None  # the cube as the method itself gave it
     rounds: int = 0  # of patches
     variance: Cube | None = None  # kriging's own, which is rough

@@ -10,8 +10,8 @@ import numpy as np
 
 from pltd_jax.data.noise import noise_variances
 from pltd_jax.data.observation import Observation
-from pltd_jax.data.shapes import Cube, Noise
-from pltd_jax.methods.base import Fill
+from pltd_jax.data.shapes import Cube, Curve, Noise
+from pltd_jax.methods.base import Fill, Iterative
 from pltd_jax.methods.fills import Gaussian
 from pltd_jax.recipes.workspace import Workspace
 
@@ -32,6 +32,25 @@ class Call:
     static: tuple[tuple[str, Hashable], ...]
     result: Any = None
     seconds: float = 0.0  # without compiling
+
+
+@dataclass(eq=False)
+class Fit:
+    """A request to the scheduler, which takes it to step `until` and fills in the rest."""
+
+    config: Iterative
+    problem: Any  # a core.Problem of arrays on the host
+    seed: int
+    until: int
+    step: int = 0
+    snapshot: dict[str, np.ndarray] = field(default_factory=dict)  # of one that has paused
+    estimate: Cube = field(init=False)
+    history: Curve = field(init=False)
+    traces: np.ndarray = field(init=False)  # each step's objective, gradient norm and evaluations
+    curve: list[Any] = field(default_factory=list)
+    seconds: float = 0.0  # its share of its batch's steps
+    parameters: int = 0
+    device: str = "cpu"
 
 
 @dataclass(eq=False)

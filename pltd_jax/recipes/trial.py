@@ -7,11 +7,10 @@ import numpy as np
 
 from pltd_jax.data.shapes import Cube, CubeMask
 from pltd_jax.methods.fills import Gaussian
-from pltd_jax.recipes.fit import Fit
 from pltd_jax.recipes.holdout import held_out
 from pltd_jax.recipes.recipe import Recipe
 from pltd_jax.recipes.stage import Estimate, Stage, Trial, applied, learned
-from pltd_jax.recipes.task import Task, Work, at_once, padded
+from pltd_jax.recipes.task import Fit, Task, Work, at_once, padded
 
 if TYPE_CHECKING:
     from pltd_jax.core.errors import Drafts, ErrorModel

@@ -16,14 +16,18 @@ from pltd_jax.run.memory import is_out_of_memory
 log = logging.getLogger(__name__)
 
 
-def run_calls(calls: Sequence[Call], batch_size: int | None) -> None:
+def calls_at_once(batch_size: int | None) -> int | None:
     """On a CPU a batch gains nothing and compiles anew, so there one must be asked for."""
+    return batch_size or (1 if jax.default_backend() == "cpu" else None)
+
+
+def run_calls(calls: Sequence[Call]) -> None:
     alike = defaultdict(list)
     for call in calls:
         leaves, layout = jax.tree.flatten(call.arrays)
         alike[call.function, call.static, layout, tuple(map(jnp.shape, leaves))].append(call)
     for group in alike.values():
-        width = batch_size or (1 if jax.default_backend() == "cpu" else len(group))
+        width = len(group)
         while group:
             try:
                 _run(group[:width])

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pltd_jax.data.shapes import Cube, Curve
-from pltd_jax.recipes.fit import Fit
+from pltd_jax.recipes.task import Fit
 from pltd_jax.run.loop import BatchedRun, Snapshot
 from pltd_jax.run.memory import TooLarge, is_out_of_memory
 

@@ -15,8 +15,7 @@ from feature_export.client import export_missing
 from pltd_jax.data.observation import Observation
 from pltd_jax.data.shapes import Cube
 from pltd_jax.errors import refusing_backbones
-from pltd_jax.recipes.fit import Fit
-from pltd_jax.recipes.task import Call, Task
+from pltd_jax.recipes.task import Call, Fit, Task
 from pltd_jax.recipes.workspace import Workspace
 from pltd_jax.run.batching import Batch, form_batches
 from pltd_jax.run.checkpoints import Checkpoint, Checkpoints
@@ -93,7 +92,7 @@ def execute(
 
 
 class _Group(NamedTuple):
-    """Jobs of one kind, which go through their recipes in step."""
+    """Jobs of one kind, whose fits wait for each other. The first jobs' calls go first."""
 
     tasks: dict[Job, Task]
     batch: Batch[Job]
@@ -104,23 +103,26 @@ class _Group(NamedTuple):
 
     def work(self) -> Iterator[tuple[Job, Done]]:
         works = {job: job.work(task) for job, task in self.tasks.items()}
-        while works:
-            due: dict[Any, Job] = {}
-            for job in list(works):
+        asked: dict[Job, list[Any]] = {job: [] for job in works}
+        while asked:
+            for job in [job for job in asked if not asked[job]]:
                 try:
                     with naming_shortage():
-                        due |= dict.fromkeys(next(works[job]), job)
+                        asked[job] = next(works[job])
                 except StopIteration as end:
-                    del works[job], self.tasks[job]
+                    del works[job], asked[job], self.tasks[job]
                     self.bar.clear()
                     yield job, end.value
+            due = {each: job for job in asked for each in asked[job]}
             if calls := [each for each in due if isinstance(each, Call)]:
-                from pltd_jax.run.calls import run_calls
+                from pltd_jax.run.calls import calls_at_once, run_calls
 
+                due = {each: due[each] for each in calls[: calls_at_once(self.batch_size)]}
                 with naming_shortage():
-                    run_calls(calls, self.batch_size)
-            if fits := {each: job for each, job in due.items() if isinstance(each, Fit)}:
-                self._run(fits)
+                    run_calls(list(due))
+            elif due:
+                self._run(due)
+            asked |= {job: [] for job in due.values()}
 
     def _run(self, due: dict[Fit, Job]) -> None:
         from pltd_jax.run.elastic import ElasticRun

@@ -1,7 +1,7 @@
 """A recipe on one observation: its identity, its work and its result."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -33,7 +33,8 @@ class Result:
     preset: str  # the one used: a method that lacks the one asked for takes its authors' settings
     backbone: str | None
     config: Method
-    recipe: Recipe  # print it for the stages, their reasons and the memory needed
+    # Print it for the stages, their reasons and the memory needed.
+    recipe: Recipe | None = field(default=None, kw_only=True)
     parameters: int
     seconds: float  # its share of its batch's fitting time
     # With `best`, or if `uncertainty` is asked for
@@ -123,16 +124,8 @@ class Job:
         self, image: Image | None, history: Curve, parameters: int, seconds: float
     ) -> Result:
         recipe = self.recipe
-        made = (
-            recipe.method,
-            recipe.preset,
-            recipe.backbone,
-            recipe.config,
-            recipe,
-            parameters,
-            seconds,
-        )
-        return Result(image, "diverged" if image is None else "ok", history, *made)
+        made = recipe.method, recipe.preset, recipe.backbone, recipe.config, parameters, seconds
+        return Result(image, "diverged" if image is None else "ok", history, *made, recipe=recipe)
 
     def result_of(self, done: Done) -> Result:
         (task, findings, estimate), seen = done, done.task.observation

@@ -11,7 +11,8 @@ import numpy as np
 from jaxtyping import PyTree
 
 from pltd_jax.data.shapes import Cube, Curve
-from pltd_jax.recipes.fit import STRIDE, Fit
+from pltd_jax.recipes.fit import STRIDE
+from pltd_jax.recipes.task import Fit
 from pltd_jax.run.batching import Kind
 from pltd_jax.run.memory import check_room
 from pltd_jax.run.program import LONGEST_CALL, TRACED, Inputs, program_for

@@ -15,7 +15,7 @@ from pltd_jax.data.observation import Observation
 from pltd_jax.data.shapes import Cube, Image, ImageMask
 from pltd_jax.data.uncertainty import NINETY_PERCENT, error_estimate
 from pltd_jax.methods.config import typed
-from pltd_jax.recipes.fit import Fit
+from pltd_jax.recipes.task import Fit
 from pltd_jax.run.execute import Point
 from pltd_jax.run.jobs import Done, Job, Result
 from pltd_jax.sweep.images import Truth

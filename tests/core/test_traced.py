@@ -86,9 +86,7 @@ def test_krige_is_what_restore_does(photo):
     assert np.linalg.norm(ours - truth) == pytest.approx(np.linalg.norm(restored - truth), rel=0.03)
 
 
-def test_krige_takes_dates_and_a_reference_with_gaps(truth, monkeypatch):
-    for name, value in {"blocks.NEIGHBOURS": 32, "local.BATCH": 2, "local.STEPS": 2}.items():
-        monkeypatch.setattr(f"pltd_jax.core.kriging.{name}", value)
+def test_krige_takes_dates_and_a_reference_with_gaps(truth, small_blocks):
     values, other = truth[..., None, :], truth.mean(axis=2)
     clear, other[:3] = np.ones(values.shape, bool), np.nan
     clear[5:11, 5:11, :, 1] = False

@@ -16,7 +16,7 @@ from pltd_jax.core.low_rank import FACTORS
 from pltd_jax.core.optimizers import clip_by_running_norm
 from pltd_jax.methods.descending import Descending
 from pltd_jax.methods.optimizers import OPTIMIZERS
-from pltd_jax.recipes.fit import Fit
+from pltd_jax.recipes.task import Fit
 from pltd_jax.run.loop import BatchedRun
 
 TARGET = np.linspace(0, 1, 72, dtype=np.float32).reshape(6, 6, 2)

@@ -38,7 +38,7 @@ PINS = {
     "fast, its fit alone": (31.74, {**PLTD, "steps": 100, **FIT_ALONE}),
     "fast, without patches": (31.83, {**PLTD, "steps": 100, "patch_rounds": 0}),
     "fast, in stripes": (21.28, {**PLTD, "steps": 100, "mask": ("stripes", 0.5)}),
-    "best": (31.95, {**PLTD, "preset": "best", "steps": 100}),
+    "best": (32.33, {**PLTD, "preset": "best", "steps": 100}),
     "paper": (21.14, {**PLTD, "preset": "paper", "steps": 100, "widths": "24x12"}),
 }
 

@@ -125,7 +125,8 @@ def test_a_cloudy_series_needs_no_torch_and_no_network(tmp_path):
     script = """if True:
         import numpy as np, pltd_jax
         from pltd_jax.core.kriging import blocks, local
-        blocks.NEIGHBOURS, local.BATCH, local.STEPS = 32, 2, 2
+        blocks.NEIGHBOURS = local.NEIGHBOURS = 32
+        local.BATCH = local.STEPS = 2
         series = np.random.default_rng(0).random((16, 16, 1)) + np.arange(3)
         cloudy = series.copy()
         cloudy[5:11, 5:11, 1] = np.nan

@@ -7,11 +7,13 @@ from scipy import ndimage
 
 from pltd_jax import restore
 from pltd_jax.core import kriging
-from pltd_jax.core.kriging import blocks, local
 from pltd_jax.data.scene import Scene
 from pltd_jax.restoring.tiles import SMALL_TILE, tiles_with_gaps
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*no observed entry")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:.*no observed entry"),
+    pytest.mark.usefixtures("small_blocks"),
+]
 
 
 def landscape(seed, shape=(80, 80)):
@@ -37,15 +39,6 @@ SERIES = np.dstack(
     ]
 )
 SEEN = np.dstack([clear_sky(day, (24, 24)) & (day != EMPTY) for day in range(len(DAYS))])
-
-
-@pytest.fixture(scope="module", autouse=True)
-def small_blocks():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(blocks, "NEIGHBOURS", 48)
-        for name, value in {"BATCH": 3, "TAUGHT": 16, "STEPS": 20}.items():
-            patch.setattr(local, name, value)
-        yield
 
 
 def kriged(data=LAND, observed=CLEAR, **options):

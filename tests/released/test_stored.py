@@ -102,12 +102,14 @@ def test_a_restored_tile_is_used_and_the_other_is_fitted(folder, pltd):
     marked_tile(folder / ".out.npy.tiles")
 
     assert pltd(*stored.TILES).returncode == 0
-    # The values pile up at these bounds, which the release let its fills pass.
-    change = np.load("out.npy") - np.load("tiles_in_the_end.npy").clip(28, [227, 227, np.inf])
-    gaps = np.isnan(np.load("damaged.npy"))
-    np.testing.assert_allclose(np.load("out.npy")[:, :24][gaps[:, :24]], 123, atol=0.01)
-    np.testing.assert_array_equal(change[~gaps], 0)
-    np.testing.assert_allclose(change[:, 32:], 0, atol=0.5)
+    ours, damaged = np.load("out.npy"), np.load("damaged.npy")
+    gaps = np.isnan(damaged)
+    np.testing.assert_allclose(ours[:, :24][gaps[:, :24]], 123, atol=0.01)
+    np.testing.assert_array_equal(ours[~gaps], damaged[~gaps])
+    # The other tile has today's recipe. The first release let its fills pass these bounds.
+    released = np.load("tiles_in_the_end.npy").clip(28, [227, 227, np.inf])
+    now, then = (np.linalg.norm((each - stored.rings(56))[:, 32:]) for each in (ours, released))
+    assert now < 1.02 * then
 
 
 @pytest.mark.parametrize("release", [stored.SECOND])

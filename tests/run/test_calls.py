@@ -35,7 +35,7 @@ def test_a_batch_gives_what_single_calls_give(restored):
     (alone, singly), (together, batches) = (
         restored(size, settings={"patch_rounds": 1}) for size in (None, 4)
     )
-    assert singly == [("smooth_fill", 1)] * 4 + [("refine", 1)] * 4
+    assert singly == [("smooth_fill", 1), ("refine", 1)] * 4
     assert batches == [("smooth_fill", 4), ("refine", 4)]
     assert np.abs(together - alone).mean() < 1e-4
 

@@ -10,7 +10,7 @@ from pltd_jax import InputError, restore, restore_many
 from pltd_jax.cli.process import tune_process
 from pltd_jax.core import Problem
 from pltd_jax.methods.classical.tnn import Tnn
-from pltd_jax.recipes.fit import Fit
+from pltd_jax.recipes.task import Fit
 from pltd_jax.run import host_memory, loop, memory
 from pltd_jax.run.checkpoints import Checkpoints
 from pltd_jax.run.cluster import Cluster
