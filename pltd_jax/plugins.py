@@ -30,26 +30,26 @@ def is_plugin(choice: object) -> bool:
     return not isinstance(choice, os.PathLike | None)
 
 
-def load_plugin(kind: str, choice: Any, arguments: str) -> Plugin:
-    """Refuses a function that cannot be called with these arguments."""
+def load_plugin(kind: str, choice: Any, *forms: str) -> Plugin:
+    """Refuses a function that cannot be called with the arguments of one of these forms."""
     if isinstance(choice, Plugin):
         return choice
     try:
-        code = pkgutil.resolve_name(choice) if isinstance(choice, str) else choice
-        refuse_nnx(code)
-        code = code() if isinstance(code, type) else code
+        given = pkgutil.resolve_name(choice) if isinstance(choice, str) else choice
+        refuse_nnx(given)
+        code = given() if isinstance(given, type) else given
         if not hasattr(code, "init"):  # a Flax module and a solver are not called
-            inspect.signature(code).bind(*arguments.split())
+            inspect.signature(code).bind(*forms[-needs_two(code)].split())
     except InputError:
         raise
     except Exception as error:  # importing a user's module can raise anything
         raise InputError(
             f"{kind} '{choice}' failed with {cause_of(error)}. "
-            f"It must be a function of ({arguments})."
+            f"It must be a function of ({') or ('.join(forms)})."
         ) from error
     fingerprint = fingerprint_of(code)
     name = choice if isinstance(choice, str) else name_of(code, fingerprint)
-    return Plugin(name, code, fingerprint, id(code))
+    return Plugin(name, code, fingerprint, id(given))
 
 
 def refuse_nnx(code: object) -> None:

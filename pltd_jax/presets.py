@@ -67,6 +67,12 @@ def for_scattered_gaps(
     return changes | (shorter | {"patch_rounds": patch_rounds(bands)} if short else {})
 
 
+def through_an_operator(fit: dict[str, Any], variance: float) -> dict[str, Any]:
+    """The changes to `long_fit`. The priors grow with the noise, and no stage follows the fit."""
+    priors = {name: fit[name] * 130 * variance for name in ("edge_weight", "band_weight")}
+    return priors | {"fill_residual": False, "fill_share": 0.0, "patch_rounds": 0}
+
+
 def bands_per_pass(bands: int, components: bool) -> int:
     if components:
         return min(bands, COMPONENTS)

@@ -1,16 +1,18 @@
-"""usage: pltd report DIR
+"""usage: pltd report DIR [--baseline=FIELD=VALUE]
 
-Rebuilds DIR/results.csv and DIR/report.html from the jobs that a sweep has finished so far.
+Rebuilds the tables and DIR/report.html from the jobs that a sweep has finished so far.
 """
 
 from pathlib import Path
 
 from absl import flags
 
+from pltd_jax.cli.shared_flags import BASELINE
 from pltd_jax.errors import InputError
+from pltd_jax.sweep.baseline import parse_baseline
 from pltd_jax.sweep.folder import WorkFolder
 
-FLAGS = ()
+FLAGS = (BASELINE,)
 
 
 def run(values: flags.FlagValues, paths: list[Path]) -> int:
@@ -21,6 +23,6 @@ def run(values: flags.FlagValues, paths: list[Path]) -> int:
         raise InputError(f"{paths[0]} is not a sweep's work folder.")
     from pltd_jax.sweep.report import NAME, write_report
 
-    write_report(folder)
+    write_report(folder, parse_baseline(values.baseline))
     print(paths[0] / NAME)
     return 0

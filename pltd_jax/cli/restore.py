@@ -71,11 +71,9 @@ FLAGS: list[Flag] = [
     (LIST, "outside_values", [], "The values of that mask that mean outside. Default: nonzero."),
     (_NEVER_OBSERVED, "never_observed", "fill", "Or keep: pixels with no observed entry, as land."),
     (BOOL, "series", False, "The inputs are the dates of one series, not separate scenes."),
-    (STRING, "times", None, "Dates with commas, or a file with one a line. Default: the input's."),
+    *shared_flags.SERIES,
     (STRING, "every", None, "Write regular dates in place of the input's: 10d, 12h, 2w or 1mo."),
     (STRING, "at", None, "Write these dates in place of the input's; given as --times are."),
-    (flags.DEFINE_multi_string, "reference", [], "Another image of the place. May be repeated."),
-    (flags.DEFINE_multi_string, "reference_times", [], "As --times, once for each --reference."),
     (
         STRING,
         "weights",

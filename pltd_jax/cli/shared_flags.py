@@ -28,6 +28,12 @@ FITTING: list[Flag] = [
     (COUNT, "batch_size", None, "Fits that share a step. Default: what suits the device."),
     (BOOL, "progress", True, "Show a progress bar; --noprogress hides it."),
 ]
+SERIES: list[Flag] = [
+    (STRING, "times", None, "Dates with commas, or a file with one a line. Default: the input's."),
+    (flags.DEFINE_multi_string, "reference", [], "Another image of the place. May be repeated."),
+    (flags.DEFINE_multi_string, "reference_times", [], "As --times, once for each --reference."),
+]
+BASELINE: Flag = LIST, "baseline", [], "FIELD=VALUE: what the report compares with."
 PEAK: Flag = FLOAT, "peak", None, "Full brightness. Default: an integer type's maximum, or 1."
 
 

@@ -28,8 +28,10 @@ from pltd_jax.methods.optimizers import OPTIMIZERS
 from pltd_jax.run.checkpoints import Checkpoints
 from pltd_jax.run.cluster import Cluster
 from pltd_jax.run.execute import batches_of
+from pltd_jax.sweep.baseline import parse_baseline
 from pltd_jax.sweep.folder import WorkFolder
 from pltd_jax.sweep.grid import Grid
+from pltd_jax.sweep.operators import OPERATORS
 from pltd_jax.sweep.plan import SweepPlan, changes_of
 from pltd_jax.sweep.resuming import pending_jobs
 from pltd_jax.sweep.runner import run_sweep
@@ -38,14 +40,20 @@ FLAGS: list[Flag] = [
     (LIST, "images", [], "Clean files."),
     (LIST, "sampling_rates", [], "Shares of the entries that stay observed."),
     (LIST, "patterns", ["random"], f"Of {', '.join(PATTERNS)}; or module:function."),
+    (LIST, "missing_masks", [], "Files, each a further pattern: nonzero in the gaps."),
+    (LIST, "observed_masks", [], "Likewise, but nonzero where entries stay observed."),
+    (LIST, "operators", ["none"], f"Of none, {', '.join(OPERATORS)}; or module:function."),
+    (LIST, "noise", ["0"], "Standard deviations, as shares of full brightness."),
     (LIST, "methods", ["pltd"], f"Of {', '.join(METHODS)}; or module:function."),
     (LIST, "presets", ["fast"], f"Of {', '.join(PRESETS)}."),
     (LIST, "backbones", [], "Names, folders or module:function. Default: the preset's."),
     (LIST, "optimizers", [], f"Of {', '.join(OPTIMIZERS)}; or module:function."),
     (LIST, "learning_rates", [], "Default: each optimizer's own."),
     (LIST, "seeds", ["0"], "Each draws another mask and another start."),
+    shared_flags.BASELINE,
+    *shared_flags.SERIES,
     (STRING, "workdir", None, "Where results and checkpoints go."),
-    (STRING, "data_dir", None, "The folder that --images are relative to."),
+    (STRING, "data_dir", None, "The folder that images, masks and references are relative to."),
     (BOOL, "dry_run", False, "Only list the jobs, batches and memory."),
     (FLOAT, "checkpoint_seconds", 30, "How often a running batch is saved."),
     (STRING, "coordinator", None, "For several machines: process 0's HOST:PORT."),
@@ -89,13 +97,26 @@ def grid_from(values: flags.FlagValues) -> Grid:
         return [name for name in getattr(values, flag) if name]
 
     remedy = "give clean files with --images=A,B and rates with --sampling_rates=0.1."
-    require(names("images") and names("sampling_rates"), remedy)
+    masks = names("missing_masks") + names("observed_masks")
+    require(names("images") and (names("sampling_rates") or masks), remedy)
     settings = shared_flags.assignments(values)
     if values.time_budget is not None:
         settings["time_budget"] = str(values.time_budget)
     data_dir = optional_path(values.data_dir) or Path()
+
+    def files(flag: str) -> list[Path]:
+        return [data_dir / Path(name).expanduser() for name in names(flag)]
+
     return Grid(
-        images=[data_dir / Path(name).expanduser() for name in names("images")],
+        images=files("images"),
+        missing_masks=files("missing_masks"),
+        observed_masks=files("observed_masks"),
+        operators=names("operators") or [None],
+        noise=numbers("noise", values.noise, float) or [0.0],
+        baseline=parse_baseline(values.baseline),
+        times=values.times,
+        reference=files("reference"),
+        reference_times=values.reference_times,
         sampling_rates=numbers("sampling_rates", values.sampling_rates, float),
         patterns=names("patterns"),
         methods=names("methods"),
@@ -124,6 +145,7 @@ def _list_batches(plan: SweepPlan, cluster: Cluster, values: flags.FlagValues) -
             case = plan.jobs[job].case
             changes = changes_of(job.recipe.config.as_json(), job.recipe.defaults.as_json())
             words = [*case[:3], f"seed={case.seed}", job.recipe.method, job.recipe.preset]
+            words += [f"{k}={v}" for k, v in zip(case._fields[4:], case[4:], strict=True) if v]
             print("  ", *words, *(f"{name}={value}" for name, value in changes.items()))
     largest = max((batch.bytes for batch in batches), default=0)
     print(

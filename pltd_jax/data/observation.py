@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Bool, Float64, Int, Shaped
 
 from feature_export.cache import digest
+from pltd_jax.data.measurement import Measurement
 from pltd_jax.data.shapes import Cube, CubeMask, Image, ImageMask
 
 Stack = Float64[np.ndarray, "height width bands frames"]
@@ -33,6 +34,7 @@ class Observation:
     times: tuple[float, ...] | None = None  # days, for the last axis
     reference: "Observation | None" = None  # other images of the place, as the bands of one
     outliers: Int[np.ndarray, " few"] | tuple[()] = ()  # flat indices of values that were set aside
+    measured: Measurement | None = None  # what a fit is given; `data` is then its plain inverse
 
     @classmethod
     def of(cls, data: Image, known: ImageMask, *args: Any, **kwargs: Any) -> "Observation":
@@ -101,6 +103,8 @@ class Observation:
 
     @cached_property
     def digest(self) -> str:
+        if self.measured:
+            return self.measured.digest
         if self.times is None and self.reference is None:
             return digest(self.data, self.known)
         return digest(self.data, self.known, self.times, self.reference and self.reference.digest)
@@ -126,6 +130,11 @@ class Observation:
             if empty_dates is not None:
                 stack = np.where(~live & live.any(axis=1, keepdims=True), empty_dates, stack)
         return stack.reshape(self.data.shape).astype(np.float32)
+
+    @property
+    def lows(self) -> Float64[np.ndarray, " bands"]:
+        """What 0 in `values` stands for."""
+        return self._scaling[0]
 
     @property
     def spans(self) -> Float64[np.ndarray, " bands"]:

@@ -87,6 +87,21 @@ def _text(shape: tuple[int, ...], rate: float, rng: np.random.Generator) -> Plan
     return _stamped(shape, rate, word)
 
 
+def _clouds(shape: tuple[int, ...], rate: float, rng: np.random.Generator) -> ImageMask:
+    """Ragged patches over all bands. Each frame has its own, and some frames have more."""
+    from scipy import ndimage
+
+    frames, side = (*shape, 1, 1)[3], min(shape[:2])
+    density = rng.standard_normal(frames) / 2
+    for scale, weight in (12, 1.0), (40, 0.3):
+        noise = rng.standard_normal((*shape[:2], frames))
+        field = ndimage.gaussian_filter(noise, side / scale, mode="wrap", axes=(0, 1))
+        density = density + weight * field / (field.std() or 1)
+    ranks = density.argsort(axis=None).argsort().reshape(*shape[:2], 1, frames)
+    clear = ranks < round(rate * ranks.size)
+    return np.broadcast_to(clear, shape) if len(shape) == 4 else clear[:, :, 0, 0]
+
+
 def _stamped(shape: tuple[int, ...], rate: float, stamp: Callable[[], Plane]) -> Plane:
     """Hides stamps until the rate is met; the last one is cut short to meet it exactly."""
     observed = np.ones(shape[:2], bool)
@@ -101,4 +116,5 @@ PATTERNS: dict[str, Pattern] = {
     "stripes": _stripes,
     "text": _text,
     "holes": _holes,
+    "clouds": _clouds,
 }

@@ -7,6 +7,7 @@ import numpy as np
 
 from pltd_jax.data.colour import band_count, rgb_bands
 from pltd_jax.data.gap_shapes import are_areas
+from pltd_jax.data.noise import MISFIT
 from pltd_jax.data.observation import Observation
 
 FEW_GAPS = 0.001  # of the entries
@@ -28,6 +29,8 @@ class Survey:
     rgb: tuple[int, ...] | None = None  # the bands that show it best, counted from 1, if known
     tiled: bool = False
     entries: int = 0  # in the parts of the scene that have gaps
+    operator: bool = False  # the image is seen only through one
+    variance: float = 0.0  # of its misfit on a fit's scale, times the entries for each measured one
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -73,4 +76,14 @@ def survey(seen: Observation) -> Survey:
         reference=seen.reference is not None,
         noisy=seen.noisy,
         entries=seen.data.size,
+        operator=seen.measured is not None,
+        variance=_variance(seen),
     )
+
+
+def _variance(seen: Observation) -> float:
+    if not (measured := seen.measured):
+        return 0.0
+    deviation = measured.noise * measured.peak / (seen.spans.max() or 1)
+    # Rounded, since it enters a job's key, and the span was computed.
+    return float(f"{(MISFIT**2 + deviation**2) * seen.data.size / measured.observed.sum():.2g}")

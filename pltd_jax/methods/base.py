@@ -60,6 +60,7 @@ class Method(FinishSettings):
     presets: ClassVar[tuple[str, ...]] = ("paper",)
     # Raise it with any change to what a preset computes. It keeps old and new results apart.
     revision: ClassVar[int] = 1
+    inverts: ClassVar[bool] = False  # it can work on what an operator has measured
 
     @classmethod
     def configure(cls, survey: Survey, preset: str) -> Self:
@@ -72,6 +73,13 @@ class Method(FinishSettings):
 
     def check(self, survey: Survey) -> None:
         """Raises InputError if the settings do not suit the data."""
+        if survey.operator:
+            require(
+                self.inverts, "only pltd, linear and your own methods work through an operator."
+            )
+            for name in "tuned", "kriging", "error_bars", "fill_share", "patch_rounds":
+                cause = "the preset best" if name == "tuned" else name
+                require(not getattr(self, name), f"{cause} is for gaps, and not for an operator.")
         if isinstance(self, FeatureSettings):
             asked, bands = self.guide_bands, band_count(survey.data_shape)
             require(max(asked) <= bands, f"guide_bands is {asked}, but there are {bands} bands.")

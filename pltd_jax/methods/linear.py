@@ -14,6 +14,8 @@ Planes = Float32[np.ndarray, "height width bands"]
 
 
 class Linear(Fill):
+    inverts = True  # the observation holds the plain inverse
+
     def fill(self, observation: Observation) -> Cube:
         bands_by_mask: dict[bytes, list[int]] = {}
         for band, mask in enumerate(np.moveaxis(observation.observed, 2, 0)):

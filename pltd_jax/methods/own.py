@@ -20,7 +20,7 @@ from pltd_jax.plugins import Plugin
 def own_method(plugin: Plugin) -> type[Method]:
     code = plugin.code
     base = OwnSolver if hasattr(code, "step") else OwnNetwork if hasattr(code, "init") else OwnFill
-    return type(base.__name__, (base,), {"plugin": plugin, "presets": ("fast",)})
+    return type(base.__name__, (base,), {"plugin": plugin, "presets": ("fast",), "inverts": True})
 
 
 class OwnFill(Fill):

@@ -20,6 +20,7 @@ class Pltd(FeatureSettings, Descending):
 
     presets = ("paper", "fast")
     revision = 2
+    inverts = True
 
     latent: Literal["both", "low_rank", "features"] = "both"
     low_rank: Literal["block_term", "cp", "tucker", "slice_wise"] = "block_term"
@@ -94,6 +95,8 @@ def paper(survey: Survey) -> Pltd:
 
 def fast(survey: Survey, short: bool) -> Pltd:
     config = long_fit(survey)
+    if survey.operator:
+        return config.changed(presets.through_an_operator(vars(config), survey.variance))
     return config.changed(presets.for_scattered_gaps(vars(config), survey.bands, short))
 
 

@@ -142,6 +142,10 @@ def fits_for(
     arrays |= {"tokens": tokens, "band_means": seen.band_means}
     arrays["weights"] = None if task.noise is None else band_weights(task.noise)
     problem = Problem(**arrays, extra=configs[0].extra(seen, task.seed))
+    if seen.measured:
+        from pltd_jax.recipes.inverse import problem_through
+
+        problem = problem_through(seen, seen.measured, tokens)
     pause = STRIDE * max(1, math.ceil(share * configs[0].steps / STRIDE))
     return [Fit(config, problem, task.seed, min(pause, config.steps)) for config in configs]
 

@@ -15,8 +15,8 @@ from pltd_jax.sweep.summary import Cell
 
 PICTURE_SIDE = 256
 ERROR_GAIN = 5
-AXIS_NAMES = {"step": "steps", "seconds": "seconds", "loss": "loss", "psnr": "PSNR (dB)"}
-PANELS = ("step", "psnr"), ("seconds", "psnr"), ("step", "loss"), ("seconds", "loss")
+ACROSS = {"step": "steps", "seconds": "seconds", "evaluations": "gradient evaluations"}
+UP = {"psnr": "PSNR (dB)", "loss": "misfit", "gradient_norm": "gradient norm"}
 
 
 def line_colours(count: int) -> list[str]:
@@ -28,21 +28,37 @@ def line_colours(count: int) -> list[str]:
 
 def curves(folder: WorkFolder, lines: Mapping[str, Cell], colours: Mapping[str, str]) -> str:
     """One line for each seed. The legend is the page's, so no user's text passes through here."""
-    figure = Figure(figsize=(13, 2.9))
-    figure.subplots_adjust(left=0.05, right=0.99, bottom=0.17, top=0.97, wspace=0.4)
     seeds = [
         (colours[name], folder.record(row["job"])["curve"])
         for name, cell in lines.items()
         for row in cell.good[:5]
     ]
-    for axes, (across, up) in zip(figure.subplots(1, len(PANELS)), PANELS, strict=True):
+
+    def values(curve: list[Row], name: str) -> np.ndarray:
+        return np.array([point.get(name, np.nan) for point in curve], float)
+
+    across, up = (
+        [
+            name
+            for name in names
+            if any(np.isfinite(values(curve, name)).any() for _, curve in seeds)
+        ]
+        for names in (ACROSS, UP)
+    )
+    figure = Figure(figsize=(13, 0.6 + 2.1 * len(up)), layout="constrained")
+    grid = figure.subplots(len(up), len(across), sharex="col", sharey="row", squeeze=False)
+    for (line, column), axes in np.ndenumerate(grid):
         for colour, curve in seeds:
-            points = ([point[name] for point in curve] for name in (across, up))
-            axes.plot(*points, color=colour, linewidth=1, marker="o", markersize=3, markevery=[-1])
-        axes.set(xlabel=AXIS_NAMES[across], ylabel=AXIS_NAMES[up])
-        if up == "loss" and any(point["loss"] > 0 for _, curve in seeds for point in curve):
+            x, y = values(curve, across[column]), values(curve, up[line])
+            if len(curve) == 1:  # no curve, but a level to compare with
+                axes.axhline(y[0], color=colour, linewidth=1, linestyle="--")
+            else:
+                axes.plot(x, y, color=colour, linewidth=1, marker="o", markersize=3, markevery=[-1])
+        axes.set(xlabel=ACROSS[across[column]], ylabel=UP[up[line]])
+        if up[line] != "psnr" and any((values(curve, up[line]) > 0).any() for _, curve in seeds):
             axes.set_yscale("log")
         axes.grid(alpha=0.3)
+        axes.label_outer()
     figure.savefig(png := io.BytesIO(), format="png", dpi=110)
     return data_url(png.getvalue())
 
@@ -57,7 +73,9 @@ def pictures(folder: WorkFolder, row: Row) -> dict[str, str]:
     clean, restored = (shown(image, truth["valid"]) for image in (truth["image"], job["restored"]))
     low, _ = limits = preview.display_limits(clean, truth["image"].dtype)
     panels = {
-        "observed": shown(truth["image"], job["observed"]),
+        "plain inverse" if row["operator"] else "observed": shown(
+            job.get("damaged", truth["image"]), job["observed"]
+        ),
         "restored": restored,
         "truth": clean,
         f"error, times {ERROR_GAIN}": low + ERROR_GAIN * np.abs(restored - clean),

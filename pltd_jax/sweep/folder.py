@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,11 +12,15 @@ import numpy as np
 
 from feature_export.atomic import DRAFT_PREFIX, drafted
 from pltd_jax.errors import InputError
+from pltd_jax.methods.config import typed
+from pltd_jax.sweep.grid import AXES, Grid
 from pltd_jax.sweep.images import Images
 from pltd_jax.sweep.records import Row, completed_rows
 
 FORMAT_VERSION = 3  # earlier ones are read as they are: see run/stored.py
 LOCK = "sweep.lock"
+# What an earlier format did not write, and how each begins
+LATER = {"curves.csv": b"job,image,", "table.tex": b"% pltd report"}
 
 
 class WorkFolder:
@@ -52,10 +56,11 @@ class WorkFolder:
         if (manifest := self.manifest()) is None:
             if self.path.is_file():
                 raise InputError(f"{self.path} is a file; {remedy}")
-            for name in ("results.csv", "report.html", "jobs", "images", "checkpoints"):
+            for name in ("results.csv", "report.html", *LATER, "jobs", "images", "checkpoints"):
                 if (self.path / name).exists():
                     raise InputError(f"{self.path} has a '{name}' that no sweep made; {remedy}")
             return
+        self.check_derived()
         for name, value in settings.items():
             if (before := manifest["settings"].get(name)) != value:
                 was, now = ("unset" if each is None else each for each in (before, value))
@@ -63,6 +68,13 @@ class WorkFolder:
         for name, digest in digests.items():
             if manifest["images"].get(name, digest) != digest:
                 raise InputError(f"image '{name}' differs from the one in {self.path}; {remedy}")
+
+    def check_derived(self) -> None:
+        """In a folder of an earlier format, a file by one of the new names is the user's own."""
+        if (self.manifest() or {}).get("format", FORMAT_VERSION) < FORMAT_VERSION:
+            for name, start in LATER.items():
+                if (path := self.path / name).is_file() and not path.read_bytes().startswith(start):
+                    raise InputError(f"{path} is no sweep's, and would be replaced; rename it.")
 
     def check_free(self) -> None:
         """Refuses a held folder early, without making one that does not exist."""
@@ -90,16 +102,19 @@ class WorkFolder:
         finally:
             lock.release()
 
-    def admit(self, settings: Mapping[str, object], images: Images, axes: Iterable[str]) -> None:
+    def admit(self, settings: Mapping[str, object], images: Images, grid: Grid) -> None:
         """Records the sweep, with a copy of each image so that the report needs nothing else."""
         self.check(settings, images.digests)
         before = self.manifest() or {}
+        axes = [*grid.settings, *(name for name in grid.baseline if name not in AXES)]
         manifest = {
             "format": FORMAT_VERSION,
             "first_format": self.first_format(),
             "settings": settings,
             "images": before.get("images", {}) | images.digests,
             "axes": list(dict.fromkeys([*before.get("axes", ()), *axes])),
+            "baseline": {name: typed(value) for name, value in grid.baseline.items()}
+            or before.get("baseline", {}),
         }
         with drafted(self._manifest) as draft:
             draft.write_text(json.dumps(manifest, indent=1))
@@ -128,7 +143,8 @@ class WorkFolder:
 
     def rows(self) -> list[Row]:
         def order(row: Row) -> list[Any]:
-            identity = list(row.values())[: list(row).index("steps")]
+            image, *rest = list(row.values())[: list(row).index("steps")]
+            identity = image, row["operator"], row["noise"], *rest
             return [(value is not None, value) for value in (*identity, row["job"])]
 
         records, axes = map(self.record, self.finished()), (self.manifest() or {}).get("axes", [])

@@ -5,7 +5,8 @@ import math
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,11 +17,17 @@ from pltd_jax.data.shapes import Image
 from pltd_jax.errors import InputError, require, require_known
 from pltd_jax.methods import find_method
 from pltd_jax.methods.base import FinishSettings
+from pltd_jax.methods.config import Settings
 from pltd_jax.methods.optimizers import ARGUMENT
 from pltd_jax.recipes.choices import AUTO, SHARED_SETTINGS, Choices
 from pltd_jax.recipes.choose import check
+from pltd_jax.sweep.operators import find_operator
 
+Files = Sequence[str | Path] | Mapping[str, Image]
 MOST_JOBS = 100_000  # all are planned, and held in memory, before the first fit
+
+AXES = {name: f"{name}s" for name in ("method", "preset", "backbone", "optimizer", "learning_rate")}
+CASE_AXES = "images", "patterns", "seeds", "operators", "noise"
 
 
 class Case(NamedTuple):
@@ -30,11 +37,13 @@ class Case(NamedTuple):
     pattern: str
     sampling_rate: float
     seed: int
+    operator: str | None = None
+    noise: float = 0.0
 
     @property
     def random_seed(self) -> int:
-        """For its mask and its fits, from its identity alone."""
-        return int(digest(*self)[:8], 16)
+        """For its mask and its fits, the same under any operator and noise."""
+        return int(digest(*self[:4])[:8], 16)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,9 +56,13 @@ class Grid:
     A grid may have at most 100,000 jobs.
     """
 
-    images: Sequence[str | Path] | Mapping[str, Image]
-    sampling_rates: Sequence[float]
+    images: Files
+    sampling_rates: Sequence[float] = ()
     patterns: Sequence[object] = ("random",)
+    missing_masks: Files = ()  # further patterns, each at its own rate: nonzero in the gaps
+    observed_masks: Files = ()  # likewise, but nonzero where observed
+    operators: Sequence[object] = (None,)
+    noise: Sequence[float] = (0.0,)  # standard deviations, as shares of the peak
     methods: Sequence[object] = ("pltd",)
     presets: Sequence[str] = ("fast",)
     backbones: Sequence[object] = (None,)
@@ -57,6 +70,11 @@ class Grid:
     learning_rates: Sequence[float | None] = (None,)
     seeds: Sequence[int] = (0,)
     settings: Mapping[str, Sequence[object]] = field(default_factory=dict)
+    baseline: Settings = field(default_factory=dict)  # to compare with; run if the grid lacks it
+    # As in `restore`. Several images take one reference each.
+    times: Any = None
+    reference: Sequence[Any] = ()
+    reference_times: Sequence[Any] = ()
     # These hold for a whole work folder.
     steps: int | None = None
     peak: float | None = None
@@ -64,19 +82,43 @@ class Grid:
     band_axis: int | None = None
 
     def __post_init__(self) -> None:
-        fixed = ("settings", "steps", "peak", "variable", "band_axis")
-        axes = {name: axis for name, axis in vars(self).items() if name not in fixed}
+        optional = (
+            "sampling_rates",
+            "missing_masks",
+            "observed_masks",
+            "reference",
+            "reference_times",
+        )
+        axes = {name: getattr(self, name) for name in (*AXES.values(), *CASE_AXES, *optional)}
         for name, axis in {**axes, **self.settings}.items():
-            if isinstance(axis, str | os.PathLike) or not _length(axis):
+            is_list = isinstance(axis, Sized) and not isinstance(axis, str | os.PathLike)
+            is_list &= name != "reference" or isinstance(axis, list | tuple)
+            if not (is_list and (_length(axis) or name in optional)):
                 raise InputError(f"{name} must be a list of at least one value.")
             _check_size(_length(axis))
-        cases = _combinations([self.images, self.patterns, self.sampling_rates, self.seeds])
+        masks = len(self.patterns) * len(self.sampling_rates)
+        masks += len(self.missing_masks) + len(self.observed_masks)
+        require(
+            masks, "sampling_rates must be a list of at least one value, unless masks are given."
+        )
+        cases = masks * _combinations([self.images, self.seeds, self.operators, self.noise])
         _check_size(cases * len(self.methods) * len(self.presets))  # so that counting is quick
         _check_size(cases * sum(_combinations(axes.values()) for *_, axes in self._families()))
         for pattern in self.patterns:
             find_pattern(pattern)
+        for level in self.noise:
+            cause = (
+                f"noise {level} is not from 0 to 1; it is a share of full brightness, as in 0.02."
+            )
+            require(isinstance(level, Real) and 0 <= level <= 1, cause)
+        degraded = any([*map(find_operator, self.operators), *self.noise])
         for rate in self.sampling_rates:
-            check_rate(rate)
+            require(
+                rate != 1 or degraded, "sampling rate 1 hides nothing; give an operator or noise."
+            )
+            if rate != 1:
+                check_rate(rate)
+        require(isinstance(self.baseline, Mapping), 'baseline must be like {"optimizer": "adam"}.')
         fields = [name for method in self.methods for name in self._fields(method)]
         for name in self.settings:
             require_known("setting", name, dict.fromkeys([*fields, *SHARED_SETTINGS]))
@@ -84,10 +126,14 @@ class Grid:
             check(variant, self.seeds)
         check_peak(self.peak)
 
-    def cases(self, images: Sequence[str]) -> Iterator[Case]:
-        patterns = (find_pattern(pattern).name for pattern in self.patterns)
-        axes = images, patterns, map(float, self.sampling_rates), map(int, self.seeds)
-        return itertools.starmap(Case, itertools.product(*axes))
+    def at_baseline(self) -> "Grid":
+        """With the baseline's values in place of their lists."""
+        named: Any = {AXES[name]: [value] for name, value in self.baseline.items() if name in AXES}
+        others = {name: [value] for name, value in self.baseline.items() if name not in AXES}
+        alone = replace(self, **named, settings=others, baseline={})
+        usable = {name for method in alone.methods for name in self._fields(method)}
+        kept = {name: axis for name, axis in self.settings.items() if name in usable}
+        return replace(alone, settings=kept | others)
 
     def variants(self) -> Iterator[Choices]:
         for method, preset, axes in self._families():

@@ -31,7 +31,7 @@ def run_sweep(
     cache_dir: str | Path | None = None,
     progress: bool = False,
 ) -> list[Row]:
-    """Fits the jobs that `workdir` lacks, and writes results.csv and report.html there.
+    """Fits the jobs that `workdir` lacks, and writes its tables and report.html there.
 
     Returns the rows of this grid's jobs. Raises InputError, before any fit, for a bad grid, or for
     a folder that has other settings or data or that a live run holds.
@@ -76,7 +76,7 @@ def _leading(plan: SweepPlan, folder: WorkFolder) -> Iterator[None]:
     from pltd_jax.sweep.report import write_report
 
     with folder.held():
-        folder.admit(plan.settings, plan.images, plan.grid.settings)
+        folder.admit(plan.settings, plan.images, plan.grid)
         tidy_checkpoints(plan, folder)
         table.rewrite(folder, folder.rows())
         yield

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import NamedTuple, TypeVar
 
-from pltd_jax.sweep.records import CASE, VARIANT, Row
+from pltd_jax.sweep.records import VARIANT, Row
 
 K = TypeVar("K", bound=Hashable)
 
@@ -41,16 +41,6 @@ class Cell:
         return -self.failures, self.mean() if self.good else -math.inf
 
 
-class Standing(NamedTuple):
-    """A variant against the reference, on the cases and seeds that both have finished."""
-
-    name: str
-    cell: Cell
-    pairs: int
-    difference: float | None  # the mean
-    spread: float | None  # the differences' standard deviation
-
-
 class Table(NamedTuple):
     corner: str
     columns: list[str]
@@ -70,7 +60,9 @@ def best_of(cells: Iterable[Cell]) -> Cell:
 
 
 def case_label(row: Row) -> str:
-    return f"{row['image']}, {row['pattern']} {100 * row['sampling_rate']:g} %"
+    mask = row["sampling_rate"] < 1 and f"{row['pattern']} {100 * row['sampling_rate']:g} %"
+    noise = row["noise"] and f"noise {row['noise']:g}"
+    return ", ".join(filter(None, (row["image"], row["operator"], noise, mask)))
 
 
 def labeller(rows: Sequence[Row], columns: Sequence[str] = VARIANT) -> Callable[[Row], str]:
@@ -80,8 +72,17 @@ def labeller(rows: Sequence[Row], columns: Sequence[str] = VARIANT) -> Callable[
         for method, cell in grouped(rows, lambda row: row["method"]).items()
     }
 
+    def rest(row: Row) -> tuple[object, ...]:
+        return tuple(row[column] for column in columns if column != "revision")
+
+    revisions = {
+        key: {row["revision"] for row in cell.rows} for key, cell in grouped(rows, rest).items()
+    }
+
     def label(row: Row) -> str:
         shown = {"method", *varying[row["method"]]}
+        if len(revisions[rest(row)]) == 1:
+            shown.discard("revision")
         named = {**row, "revision": f"revision {row['revision']}"}
         parts = [str(named[column]) for column in columns if column in shown and row[column]]
         if row["backbone"] and "backbone" not in shown:
@@ -101,27 +102,11 @@ def scores_table(rows: Sequence[Row]) -> Table:
     return _table("variant", Cell(rows), variant, case_label, best)
 
 
-def standings(rows: Sequence[Row], score: str) -> list[Standing]:
-    """Best first. The reference is the best of the variants that finished the most cases."""
-    cells = grouped(rows, labeller(rows), score)
-    scores = {
-        name: {tuple(map(row.get, CASE)): row[score] for row in cell.good}
-        for name, cell in cells.items()
-    }
-    reference = scores[max(cells, key=lambda name: (len(scores[name]), cells[name].rank))]
-    found = []
-    for name, own in scores.items():
-        gains = [own[case] - reference[case] for case in own if case in reference]
-        gains = list(filter(math.isfinite, gains))
-        mean = statistics.fmean(gains) if gains else None
-        found.append(Standing(name, cells[name], len(gains), mean, _deviation(gains)))
-    return sorted(found, key=lambda s: (s.cell.failures > 0, not s.pairs, -(s.difference or 0)))
-
-
 def rate_tables(rows: Sequence[Row], score: str) -> list[Table]:
     """Optimizers against learning rates, over all cases, ranked by each one's best rate."""
     fitted = sorted(rows, key=lambda row: row["learning_rate"] or 0)
-    revised = len({row["revision"] for row in rows}) > 1
+    alike = grouped(rows, lambda row: (row["method"], row["optimizer"])).values()
+    revised = any(len({row["revision"] for row in cell.rows}) > 1 for cell in alike)
 
     def optimizer(row: Row) -> str:
         return row["optimizer"] + f", revision {row['revision']}" * revised

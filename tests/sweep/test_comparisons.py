@@ -19,7 +19,7 @@ from pltd_jax.methods.linear import Linear
 from pltd_jax.recipes.fit import diverged
 from pltd_jax.sweep.folder import WorkFolder
 from pltd_jax.sweep.plan import SweepPlan
-from pltd_jax.sweep.summary import scores_table, standings
+from pltd_jax.sweep.summary import scores_table
 
 CLEAN = np.ascontiguousarray(data.astronaut()[40:232:4, 130:322:4])
 CASES = {"images": {"crop": CLEAN}, "sampling_rates": [0.15]}
@@ -60,26 +60,6 @@ def test_each_axis_has_a_column_with_the_value_that_was_used(pltd, tmp_path):
     assert set(brisk["settings"].split()) ^ set(usual["settings"].split()) == {"optimizer.b1=0.5"}
     assert brisk["final_loss"] != usual["final_loss"]
     assert (linear["fit_psnr"], linear["final_loss"]) == (linear["psnr"], "")
-
-
-def test_differences_are_paired_by_case_and_seed():
-    blank = dict.fromkeys(
-        ["preset", "backbone", "optimizer", "learning_rate", "settings", "revision"]
-    )
-    case = {"image": "a", "pattern": "random", "sampling_rate": 0.1, **blank}
-    scores = {"hard": {0: 10, 1: 20, 2: 30}, "easy": {2: 29}, "near": {0: 9.5, 1: 19.7, 2: 29.9}}
-    scores["wild"] = {0: 15, 1: None}
-    rows = [
-        case | {"method": name, "seed": seed, "psnr": psnr, "status": "ok" if psnr else "diverged"}
-        for name, by_seed in scores.items()
-        for seed, psnr in by_seed.items()
-    ]
-    assert [(each.name, *each[2:]) for each in standings(rows, "psnr")] == [
-        ("hard", 3, 0, 0),
-        ("near", 3, pytest.approx(-0.3), pytest.approx(0.2)),
-        ("easy", 1, -1, None),
-        ("wild", 1, 5, None),
-    ]
 
 
 @pytest.mark.parametrize(
