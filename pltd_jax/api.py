@@ -72,6 +72,7 @@ def restore(
     settings: Mapping[str, object] | None = None,
     time_budget: float | None = None,
     denoise: bool = False,
+    suspect: str = "keep",
     uncertainty: bool = False,
     seed: int = 0,
     tile_size: int | None = None,
@@ -113,6 +114,8 @@ def restore(
         settings: any further fields of the method's config, by name.
         time_budget: the seconds that `best` may spend on fitting, per image.
         denoise: whether `best` is to replace the observed entries with its estimates too.
+        suspect: what becomes of a series' observed entries that the other dates contradict:
+            `keep` them but learn nothing from them, `fill` them too, or `trust` them.
         uncertainty: whether to return each entry's standard error.
         seed: of the fit's starting values.
         tile_size: the longest side that is fitted in one piece.
@@ -152,6 +155,7 @@ def restore_many(
     settings: Mapping[str, object] | None = None,
     time_budget: float | None = None,
     denoise: bool = False,
+    suspect: str = "keep",
     uncertainty: bool = False,
     seed: int = 0,
     tile_size: int | None = None,
@@ -213,7 +217,7 @@ def choices_in(arguments: Mapping[str, Any]) -> Choices:
     """From all the arguments of `restore`, by name."""
     named = "backbone", "steps", "optimizer", "learning_rate", "time_budget"
     given = {name: arguments[name] for name in named if arguments[name] is not None}
-    others = "method", "preset", "seed", "tile_size", "denoise", "uncertainty"
+    others = "method", "preset", "seed", "tile_size", "denoise", "uncertainty", "suspect"
     settings = {**(arguments["settings"] or {}), **given}
     check(choices := Choices(settings=settings, **{name: arguments[name] for name in others}))
     check_tile_size(choices.tile_size)
@@ -322,6 +326,9 @@ def _result(repair: Repair, order: AxisOrder) -> Result:
     scene = repair.scene
     image = order.as_given(_plain_if_whole(scene.delivered(whole(repair.mosaic()))))
     result = replace(repair.result(image), times=scene.schedule.times if scene.schedule else None)
+    result = replace(result, suspect=order.as_given(scene.delivered(np.asarray(result.suspect))))
+    for finding in repair.findings():
+        warnings.warn(finding, stacklevel=3)
     if result.uncertainty is None:
         return result
     return replace(result, uncertainty=order.as_given(scene.delivered(result.uncertainty)))

@@ -12,6 +12,7 @@ BANDS_AT_ONCE = 36
 COMPONENTS = 6  # of many bands, that stand for them where whole pixels are missing
 LONGEST_SIDE = 16
 USUAL_ROUNDS = 3  # of patches; so many nearly always gain
+LEAST_DATES = 4  # to tell a missed cloud by
 MOST_SCATTERED = 0.35  # the share of scattered gaps up to which kriging learns a spectrum
 
 

@@ -66,6 +66,7 @@ FLAGS: list[Flag] = [
     (BOOL, "uncertainty", False, "Also write OUTPUT.uncertainty: each entry's standard error."),
     (BOOL, "filled", False, "Also write OUTPUT.filled: 1 where an entry was filled."),
     (BOOL, "denoise", False, "With best: estimate the observed entries too."),
+    (STRING, "suspect", "keep", "Missed clouds in a series: keep them, fill them, or trust them."),
     (_COLLAR, "collar", "auto", "The empty area round a scene. auto keeps it in a mapped scene."),
     (STRING, "outside_variable", None, "That mask as a variable of the input, or of --outside."),
     (LIST, "outside_values", [], "The values of that mask that mean outside. Default: nonzero."),
@@ -127,7 +128,10 @@ def run(values: flags.FlagValues, inputs: list[Path]) -> int:
 
         for delivery in fitted(list(names), options, CHECKPOINT_SECONDS, client, tell):
             with _skipping_if_bad(names[delivery]):
-                _report(names[delivery], written := delivery.write())
+                written = delivery.write()
+                for finding in written.remarks[len(delivery.remarks) :]:
+                    tell(delivery, finding)
+                _report(names[delivery], written)
                 statuses.append(written.status)
     return 2 if len(statuses) < len(scenes) else int("diverged" in statuses)
 

@@ -8,6 +8,7 @@ from pltd_jax.core.patches import refine
 from pltd_jax.core.patches.styles import Patching
 from pltd_jax.core.problem import Problem
 from pltd_jax.core.scores import psnr, random_mask, ssim
+from pltd_jax.core.series.screening import screen
 from pltd_jax.core.smooth import smooth_fill
 from pltd_jax.core.solver import Metrics, Solution, Solver, State, solve
 
@@ -27,6 +28,7 @@ __all__ = [
     "psnr",
     "random_mask",
     "refine",
+    "screen",
     "smooth_fill",
     "solve",
     "ssim",

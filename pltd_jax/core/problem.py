@@ -29,6 +29,7 @@ class Problem:
     _: KW_ONLY
     times: Float[Array, " time"] | None = None  # days, for the last axis
     reference: Float[Array, "height width *guides"] | None = None  # other images; NaN in their gaps
+    reference_times: Float[Array, " passes"] | None = None  # days, for its own last axis
     outside: Bool[Array, "..."] | None = None  # what nobody wants filled; broadcast to the values
     operator: Callable[..., Array] | None = field(default=None, metadata={"static": True})
     shape: Any = field(default=None, metadata={"static": True})  # None: that of the values

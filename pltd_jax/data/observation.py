@@ -34,6 +34,8 @@ class Observation:
     times: tuple[float, ...] | None = None  # days, for the last axis
     reference: "Observation | None" = None  # other images of the place, as the bands of one
     outliers: Int[np.ndarray, " few"] | tuple[()] = ()  # flat indices of values that were set aside
+    weights: Image | None = None  # of the known entries
+    sensors: tuple["Observation", ...] = ()  # the references that have dates of their own
     measured: Measurement | None = None  # what a fit is given; `data` is then its plain inverse
 
     @classmethod
@@ -109,26 +111,41 @@ class Observation:
             return digest(self.data, self.known)
         return digest(self.data, self.known, self.times, self.reference and self.reference.digest)
 
+    @cached_property
+    def identity(self) -> str:
+        """Of all that a result depends on. The digest has only what fills and features see."""
+        return digest(
+            self.digest,
+            self.outside,
+            self.noisy,
+            self.weights,
+            *(each.identity for each in self.sensors),
+        )
+
     @property
     def shape(self) -> tuple[int, int, int]:
         """Of `values`."""
         return self.data.shape[0], self.data.shape[1], int(self.live_bands.sum())
 
-    def completed(self, estimate: Cube, empty_dates: Stack | None = None) -> Image:
+    def completed(self, estimate: Cube, dated: Stack | None = None) -> Image:
         """The data with its gaps taken from `estimate`, in its own shape, type and units."""
         image, wanted = self.data.copy(), ~self.known | self.noisy
-        filled = self._with_dead_bands(self.in_units(estimate), empty_dates).reshape(image.shape)
+        filled = self._with_dead_bands(self.in_units(estimate), dated).reshape(image.shape)
         image[wanted] = self._representable(filled[wanted])
         return image
 
-    def deviations(self, scaled: Cube, empty_dates: Stack | None = None) -> Image:
-        """Standard errors in the data's shape and units."""
+    def deviations(self, scaled: Cube, dated: tuple[Any, Any] | None = None) -> Image:
+        """Standard errors in the data's shape and units. `dated` has variances and own shares."""
         stack = self.as_stack(scaled * self.spans)
-        if not (live := self.live_bands.reshape(stack.shape[2:])).all():
+        live = self.live_bands.reshape(stack.shape[2:])
+        if dated is not None:
+            stack, live = (
+                np.sqrt(dated[0] + dated[1] * stack**2),
+                live | live.any(axis=1, keepdims=True),
+            )
+        if not live.all():
             # Nothing can test a band that was never observed, so it gets the data's own spread.
             stack[..., ~live] = np.nanstd(np.where(self.known, self.data, np.nan))
-            if empty_dates is not None:
-                stack = np.where(~live & live.any(axis=1, keepdims=True), empty_dates, stack)
         return stack.reshape(self.data.shape).astype(np.float32)
 
     @property
@@ -172,15 +189,14 @@ class Observation:
         span = high - low
         return low, np.minimum(span.max(), span / LEAST_BAND_RANGE)
 
-    def _with_dead_bands(self, stack: Stack, empty_dates: Stack | None) -> Stack:
+    def _with_dead_bands(self, stack: Stack, dated: Stack | None) -> Stack:
         """Estimates unobserved bands from their neighbours: in time, then in the spectrum."""
+        stack = stack if dated is None else dated
         if self.live_bands.all():
             return stack
         live = self.live_bands.reshape(stack.shape[2:])
         ever_live = np.logical_or.reduce(live, axis=1)
-        if empty_dates is not None:
-            stack = np.where(live, stack, empty_dates)
-        else:
+        if dated is None:
             for band in np.flatnonzero(ever_live).tolist():
                 stack[:, :, band] = stack[:, :, band] @ _interpolation(live[band], self.dates)
         across = _interpolation(ever_live, np.arange(len(live)))

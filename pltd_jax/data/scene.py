@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Shaped
@@ -50,6 +50,7 @@ class Scene:
     wavelengths: tuple[float, ...] | None = None  # nanometres
     volume: bool = False  # the third axis is space, not a spectrum
     noisy: bool = False  # the observed entries are to be denoised
+    refilled: bool = False  # any of them may turn out to be suspect, and is then replaced
     times: tuple[float, ...] | None = None  # days, one for each index of the last axis
     # Other images on this grid, which are only learned from. One with `times` has its own dates.
     references: tuple["Scene", ...] = ()
@@ -206,10 +207,16 @@ class Scene:
         data, known, gaps = self._states((window[0], window[1]))
         if self.empty_variables:
             np.atleast_3d(gaps)[:, :, self.empty_variables] = False
-        arrays = [data, known, gaps, gaps | (known & self.noisy)]
+        arrays = [data, known, gaps, gaps | (known & (self.noisy or self.refilled))]
         if self.kept_bands:
             arrays = [array[:, :, self.active_bands] for array in arrays]
         return Patch(*(array[:, :, *window[2:]] for array in arrays))
+
+    def weights_in(self, window: Window) -> Any:
+        if self.weights is None:
+            return None
+        weights = self.weights[window[0], window[1]]
+        return (weights[:, :, self.active_bands] if self.kept_bands else weights)[:, :, *window[2:]]
 
     def delivered(self, array: Image) -> Image:
         """The wanted frames of an array that has all the scene's."""

@@ -25,6 +25,7 @@ class Survey:
     clumping: float  # an empty pixel's distance from the data, over that of scattered ones
     dates: int = 0
     reference: bool = False
+    weighted: bool = False
     noisy: bool = False  # the observed entries are to be estimated too
     rgb: tuple[int, ...] | None = None  # the bands that show it best, counted from 1, if known
     tiled: bool = False
@@ -74,6 +75,7 @@ def survey(seen: Observation) -> Survey:
         clumping=clumping,
         dates=len(seen.times or ()),
         reference=seen.reference is not None,
+        weighted=seen.weights is not None,
         noisy=seen.noisy,
         entries=seen.data.size,
         operator=seen.measured is not None,

@@ -17,9 +17,14 @@ class ErrorEstimate:
     rmse: float  # in the data's units
     psnr: float  # dB, mean over bands
     peak: float = 1  # what the PSNR is stated against
+    # In a series with empty dates, the RMSE on the others and on those, each from its own test
+    under_clouds: float | None = None
+    on_empty_dates: float | None = None
 
     def __str__(self) -> str:
-        return f"RMSE {self.rmse:.3g}, PSNR {self.psnr:.1f} dB for a peak of {self.peak:g}"
+        apart = {"on partly cloudy dates": self.under_clouds, "on empty dates": self.on_empty_dates}
+        parts = "".join(f"; RMSE {rmse:.3g} {where}" for where, rmse in apart.items() if rmse)
+        return f"RMSE {self.rmse:.3g}, PSNR {self.psnr:.1f} dB for a peak of {self.peak:g}{parts}"
 
 
 def error_estimate(parts: Iterable[tuple[Image, ImageMask]], peak: float) -> ErrorEstimate | None:

@@ -52,14 +52,14 @@ def preview_of(output: Path, outputs: Sequence[Path]) -> Path:
     return output.with_name(f"{output.name if namesakes else output.stem}.preview.png")
 
 
-def filled_layer(scene: Scene) -> Windowed:
+def filled_layer(scene: Scene, also: Windowed | None = None) -> Windowed:
     """Shaped like the data: 1 at the entries that are filled, and 0 at all others."""
 
     def read(area: tuple[slice, slice]) -> Image:
         gaps = scene.patch(area).gaps
         marks = np.zeros((*gaps.shape[:2], *scene.data.shape[2:]), np.uint8)
         marks[np.s_[:, :, scene.active_bands] if scene.kept_bands else ...] = gaps
-        return marks
+        return marks if also is None else marks | also[area]
 
     return OnDisk(scene.data.shape, np.dtype(np.uint8), read)
 

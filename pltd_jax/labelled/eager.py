@@ -39,6 +39,8 @@ def restore_eagerly(
         return restored
     scene, _ = scene_of(values, **{name: options[name] for name in OF_GAPS if name in options})
     gaps = scene.delivered(scene.patch(np.s_[:, :]).gaps)
+    if options.get("suspect") == "fill":
+        gaps = gaps | np.asarray(result.suspect)
     return restored.assign_coords(
         standard_error=image.layer(result.uncertainty, in_units=True), filled=image.layer(gaps)
     )

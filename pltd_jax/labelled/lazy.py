@@ -134,7 +134,8 @@ def _block(cell: Area, choices: Choices, plan: PlannedScene, *tiles: Tiles) -> l
     repair, part = _holding(plan.repair, tiles), part_of(plan.image, cell)
     layers = [part.with_values(repair.scene.delivered(repair.mosaic()[cell])).values]
     if choices.uncertainty:
-        extras = repair.error_mosaic()[cell], repair.scene.patch(cell).gaps
+        refilled = repair.scene.refilled and repair.suspects()[cell]
+        extras = repair.error_mosaic()[cell], repair.scene.patch(cell).gaps | refilled
         layers += [part.layer(repair.scene.delivered(extra)).values for extra in extras]
     return layers
 

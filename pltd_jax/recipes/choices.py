@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pltd_jax.methods.config import Settings
 
 AUTO = "auto"
+SUSPECT = "keep", "fill", "trust"  # what becomes of entries that the other dates contradict
 # These have flags of their own. None stands for the preset's value.
 SHARED_SETTINGS = ("backbone", "steps", "optimizer", "learning_rate", "guide_bands", "time_budget")
 
@@ -18,6 +19,7 @@ class Choices:
     tile_size: int | None = None
     denoise: bool = False
     uncertainty: bool = False
+    suspect: str = "keep"
 
     @property
     def given(self) -> Settings:

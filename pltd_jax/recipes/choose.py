@@ -13,14 +13,15 @@ from pltd_jax.methods import PRESETS, find_method
 from pltd_jax.methods.base import FeatureSettings, Fill, Iterative, Method
 from pltd_jax.methods.fills import Gaussian, Kriging
 from pltd_jax.methods.linear import Linear
-from pltd_jax.presets import MOST_SCATTERED
-from pltd_jax.recipes.choices import AUTO, SHARED_SETTINGS, Choices
+from pltd_jax.presets import LEAST_DATES, MOST_SCATTERED
+from pltd_jax.recipes.choices import AUTO, SHARED_SETTINGS, SUSPECT, Choices
 from pltd_jax.recipes.features import Features
-from pltd_jax.recipes.fills import EmptyDates, Filling, Residual
+from pltd_jax.recipes.fills import Filling, Residual
 from pltd_jax.recipes.fit import FittedOnce, Fitting, Race
 from pltd_jax.recipes.kriging import Krige
 from pltd_jax.recipes.patches import Patches, side_for
 from pltd_jax.recipes.recipe import Recipe
+from pltd_jax.recipes.series import AcrossDates, Screening
 from pltd_jax.recipes.stage import Stage
 from pltd_jax.recipes.weighing import Blend, KeepIfBetter
 
@@ -36,7 +37,21 @@ def choose(survey: Survey, choices: Choices) -> Recipe:
     stages = tuple(_stages(survey, config, error_bars))
     unread = _unread(survey, config) | set(SHARED_SETTINGS).difference(config.names())
     ignored = tuple(setting for setting in choices.given if setting in unread)
-    return Recipe(name, preset, stages, error_bars, config, defaults, survey, ignored)
+    search = (
+        survey.dates >= LEAST_DATES and isinstance(stages[0], Krige) and choices.suspect != "trust"
+    )
+    why = (
+        "a cloud mask misses some haze and shadow"
+        if search
+        else "light entries are not learned from"
+    )
+    screening = (
+        Screening(search, choices.suspect == "fill", reason=why)
+        if search or survey.weighted
+        else None
+    )
+    ignored += ("suspect",) * (choices.suspect == "fill" and not screening)
+    return Recipe(name, preset, stages, error_bars, screening, config, defaults, survey, ignored)
 
 
 def configured(survey: Survey, choices: Choices) -> tuple[str, str, Method, Method]:
@@ -133,7 +148,7 @@ def _stages(survey: Survey, config: Method, error_bars: bool) -> Iterator[Stage]
     if rounds and not config.tuned and not kriged:
         yield replace(usual, rounds=rounds, reason=why)
     if survey.dates and not isinstance(config, Linear):
-        yield EmptyDates(reason="a date with no clear pixel comes from the others")
+        yield AcrossDates(reason="a date with few clear pixels or none comes from the others")
 
 
 def _own_stages(survey: Survey, config: Method, budget: float) -> Iterator[Stage]:
@@ -172,6 +187,7 @@ def _unread(survey: Survey, config: Method) -> set[str]:
 
 def check(choices: Choices, seeds: Iterable[int] = ()) -> None:
     """All the checks that need no data."""
+    require_known("value of suspect", choices.suspect, SUSPECT)
     for seed in choices.seed, *seeds:
         usable = isinstance(seed, int | np.integer) and 0 <= seed < 2**32
         require(usable, f"the seed must be a whole number from 0 to 2^32 - 1, not {seed}.")

@@ -141,6 +141,10 @@ def fits_for(
     arrays: dict[str, Any] = {"values": seen.values, "observed": seen.observed}
     arrays |= {"tokens": tokens, "band_means": seen.band_means}
     arrays["weights"] = None if task.noise is None else band_weights(task.noise)
+    if seen.weights is not None:
+        arrays["weights"] = seen.as_cube(seen.weights) * (
+            1 if task.noise is None else arrays["weights"]
+        )
     problem = Problem(**arrays, extra=configs[0].extra(seen, task.seed))
     if seen.measured:
         from pltd_jax.recipes.inverse import problem_through

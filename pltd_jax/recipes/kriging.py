@@ -15,6 +15,8 @@ from pltd_jax.recipes.task import Task, Work, padded, problem_of
 if TYPE_CHECKING:
     from pltd_jax.core import Problem
 
+DATE_STEP = 4
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -35,7 +37,9 @@ class Layout:
         )
 
     def stacked(self, seen: Observation, cube: np.ndarray) -> np.ndarray:
-        stack = np.zeros((*cube.shape[:2], len(self.bands), len(self.frames)), cube.dtype)
+        stack = np.zeros(
+            (*cube.shape[:2], len(self.bands), len(self.frames) + self._spare), cube.dtype
+        )
         stack[self._places(seen)] = cube
         return stack
 
@@ -54,10 +58,15 @@ class Layout:
             self.stacked(seen, each)
             for each in (seen.values * _units(seen), seen.observed, seen.gaps)
         )
-        days = np.sort(seen.dates)[self.frames]
+        days = np.pad(np.sort(seen.dates)[self.frames], (0, self._spare), "edge")
         return problem_of(
             values, observed, gaps, times=np.float32(days - days[0]), reference=guides
         )
+
+    @property
+    def _spare(self) -> int:
+        """Empty frames, so that series of about one length share their programs."""
+        return -len(self.frames) % DATE_STEP if len(self.frames) > 2 * DATE_STEP else 0
 
     def _places(self, seen: Observation) -> tuple[Any, ...]:
         return (

@@ -7,6 +7,7 @@ from typing import Any
 from feature_export.cache import digest
 from pltd_jax.data.survey import Survey
 from pltd_jax.methods.base import Method
+from pltd_jax.recipes.series import Screening
 from pltd_jax.recipes.stage import Stage
 
 
@@ -18,6 +19,7 @@ class Recipe:
     preset: str
     stages: tuple[Stage, ...]
     error_bars: bool  # a trial on held-out entries learns each entry's standard error
+    screening: Screening | None
     config: Method = field(compare=False, repr=False)
     defaults: Method = field(compare=False, repr=False)  # the preset's settings
     survey: Survey = field(compare=False, repr=False)
@@ -43,7 +45,10 @@ class Recipe:
     @property
     def key(self) -> str:
         """Only the settings of its stages count, so a new setting leaves other keys alone."""
-        stages = [(depth, each.name, _words(each, ".10g")) for depth, each in _outline(self.stages)]
+        stages = [
+            (depth, each.name, _words(each, ".10g"))
+            for depth, each in _outline(filter(None, (self.screening, *self.stages)))
+        ]
         return digest(self.method, self.preset, self.revision, self.error_bars, stages)
 
     @property
@@ -60,7 +65,7 @@ class Recipe:
 
     def __str__(self) -> str:
         lines = [f"method {self.method}, preset {self.preset}, for {self.survey}"]
-        for depth, stage in _outline(self.stages):
+        for depth, stage in _outline(filter(None, (self.screening, *self.stages))):
             indent, settings = "  " * depth, " ".join(_words(stage, ".3g"))
             lines.append(f"{indent}{stage.name}{': ' * bool(stage.reason)}{stage.reason}")
             lines += [f"{indent}  ({settings})"] * bool(settings)

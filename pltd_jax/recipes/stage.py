@@ -13,6 +13,7 @@ from pltd_jax.recipes.task import Fit, Task, Work
 
 if TYPE_CHECKING:
     from pltd_jax.core.holdout import HeldOut
+    from pltd_jax.core.series.dates import Dated
 
 
 class Estimate(NamedTuple):
@@ -26,7 +27,7 @@ class Estimate(NamedTuple):
     rounds: int = 0  # of patches
     variance: Cube | None = None  # kriging's own, which is rough
     deviations: Cube | None = None  # standard errors
-    empty_dates: tuple[np.ndarray, np.ndarray] | None = None  # values and errors, as stacks
+    dated: "Dated | None" = None  # a series with its empty dates, in the data's units
 
 
 class Trial(NamedTuple):

@@ -37,7 +37,7 @@ class Written:
 
     status: Literal["ok", "diverged"]
     gaps: int  # how many entries were to be filled
-    remarks: tuple[str, ...]  # what the command says before the fit
+    remarks: tuple[str, ...]  # what the command says, before the fit and after it
     recipe: Recipe
     output: Path | None = None
     filled: Path | None = None
@@ -93,7 +93,9 @@ class Delivery:
         )
         preview, errors, filled = map(self._place.layers.get, LAYERS)
         paths = self.output, filled, errors, preview
-        written = Written("ok", gaps, self.remarks, repair.recipe, *paths, repair.error())
+        written = Written(
+            "ok", gaps, (*self.remarks, *repair.findings()), repair.recipe, *paths, repair.error()
+        )
         repair.store.discard()
         return written
 
@@ -108,7 +110,8 @@ class Delivery:
             errors = self._uncut(self.repair.error_mosaic())
             yield path, error_map.raster_for(path, delivered(self.repair.scene, errors), self._like)
         if path := self._place.layers.get("filled"):
-            marks = delivered(self.repair.scene, filled_layer(self._scene()))
+            refilled = self._uncut(self.repair.suspects()) if self.repair.scene.refilled else None
+            marks = delivered(self.repair.scene, filled_layer(self._scene(), refilled))
             yield path, error_map.raster_for(path, marks, self._like, in_units=False)
 
 

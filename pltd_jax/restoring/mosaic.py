@@ -8,21 +8,58 @@ import numpy as np
 
 from pltd_jax.data.classes import nearest_observed
 from pltd_jax.data.scene import Scene
-from pltd_jax.data.shapes import Image, Window
+from pltd_jax.data.shapes import Image, ImageMask, Window
+from pltd_jax.restoring.store import RestoredTile
 from pltd_jax.restoring.tiles import Tile, blend_weights
 
 
 @dataclass(frozen=True)
-class Mosaic:
-    """Windowed like the scene's data, and equal to it except in the gaps."""
+class _Tiled:
+    """Windowed like the scene's data."""
 
     scene: Scene
     tiles: Sequence[Tile]
-    restored_tile: Callable[[int], Image]  # by index; covers that tile's context
+    restored: Callable[[int], RestoredTile]  # by index; covers that tile's context
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.scene.data.shape
+
+    def suspect(self, window: Window) -> ImageMask:
+        """What any tile distrusts."""
+        marks = np.zeros([span.stop - span.start for span in window], bool)
+        for index, tile, shared in _overlaps(self.tiles, window):
+            if (own := self.restored(index).suspect).size:
+                marks[_within(shared, window)] |= own[_within(shared, tile.context)]
+        return marks
+
+    def replaced(self, window: Window) -> ImageMask:
+        patch = self.scene.patch(window)
+        return (
+            patch.gaps | self.suspect(window)
+            if self.scene.refilled and not self.scene.noisy
+            else patch.wanted
+        )
+
+    def _with_kept_bands(self, active: Image) -> Image:
+        if not self.scene.kept_bands:
+            return active
+        image = np.zeros((*active.shape[:2], *self.shape[2:]), active.dtype)
+        image[:, :, self.scene.active_bands] = active
+        return image
+
+
+class Suspects(_Tiled):
+    """True at the observed entries that were not learned from."""
+
+    dtype = np.dtype(bool)
+
+    def __getitem__(self, area: tuple[slice, slice], /) -> Image:
+        return self._with_kept_bands(self.suspect(_window(area, self.scene)))
+
+
+class Mosaic(_Tiled):
+    """Equal to the scene's data, except in the gaps."""
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -31,8 +68,8 @@ class Mosaic:
     def __getitem__(self, area: tuple[slice, slice], /) -> Image:
         scene = self.scene
         window = _window(area, scene)
-        wanted = scene.patch(window).wanted
-        blended = _blend(self.tiles, self.restored_tile, window)
+        wanted = self.replaced(window)
+        blended = _blend(self.tiles, lambda index: self.restored(index).image, window)
         filled = np.zeros(wanted.shape, self.dtype)
         quantities = map(scene.by_quantity, (wanted, blended, filled))
         for index, (where, exact, values) in enumerate(zip(*quantities, strict=True)):
@@ -60,33 +97,18 @@ class Mosaic:
         return scene.by_quantity(image)[index]
 
 
-@dataclass(frozen=True)
-class ErrorMosaic:
+class ErrorMosaic(_Tiled):
     """The standard errors of a Mosaic: zero wherever that is the scene's own data."""
 
-    scene: Scene
-    tiles: Sequence[Tile]
-    tile_deviations: Callable[[int], Image]
     dtype = np.dtype(np.float32)
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.scene.data.shape
-
     def __getitem__(self, area: tuple[slice, slice], /) -> Image:
-        active = self.of_active_bands(area)
-        if not self.scene.kept_bands:
-            return active
-        image = np.zeros((*active.shape[:2], *self.shape[2:]), self.dtype)
-        image[:, :, self.scene.active_bands] = active
-        return image
+        return self._with_kept_bands(self.of_active_bands(area))
 
     def of_active_bands(self, area: tuple[slice, slice]) -> Image:
         window = _window(area, self.scene)
-        wanted = self.scene.patch(window).wanted
-        deviations = np.zeros(wanted.shape, self.dtype)
-        deviations[wanted] = _blend(self.tiles, self.tile_deviations, window)[wanted]
-        return deviations
+        blended = _blend(self.tiles, lambda index: self.restored(index).deviations, window)
+        return np.where(self.replaced(window), blended, 0).astype(self.dtype)
 
 
 def _window(area: tuple[slice, slice], scene: Scene) -> Window:

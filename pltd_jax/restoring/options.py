@@ -24,6 +24,7 @@ class Options(Reading):
     time_budget: float | None = None
     settings: Mapping[str, object] | None = None
     denoise: bool = False
+    suspect: str = "keep"
     seed: int = 0
     tile_size: int | None = None
     batch_size: int | None = None
@@ -45,5 +46,5 @@ class Options(Reading):
         settings = {name: getattr(self, name) for name in SHARED_SETTINGS} | {
             **(self.settings or {})
         }
-        wishes = self.denoise, self.uncertainty
+        wishes = self.denoise, self.uncertainty, self.suspect
         return Choices(self.method, self.preset, settings, self.seed, self.tile_size, *wishes)

@@ -21,7 +21,9 @@ GUTTER = 12  # pixels between two pieces, which count as outside
 
 def observation_of(scene: Scene, window: Window) -> Observation:
     references = [each.patch(window[:2]) for each in scene.references]
-    return _observation(scene, scene.patch(window), references, scene.leaves_entries)
+    return _observation(
+        scene, scene.patch(window), references, scene.weights_in(window), scene.leaves_entries
+    )
 
 
 def pilot_of(scene: Scene) -> Observation:
@@ -35,7 +37,12 @@ def pilot_of(scene: Scene) -> Observation:
         parts = zip(*(source.patch(window) for window in windows), strict=True)
         return Patch(*(side_by_side(part, across) for part in parts))
 
-    return _observation(scene, patchwork(scene), list(map(patchwork, scene.references)), True)
+    weights = (
+        None if scene.weights is None else _side_by_side([*map(scene.weights_in, windows)], across)
+    )
+    return _observation(
+        scene, patchwork(scene), list(map(patchwork, scene.references)), weights, True
+    )
 
 
 def survey_of(scene: Scene, seen: Observation, whole: bool) -> Survey:
@@ -51,7 +58,7 @@ def survey_of(scene: Scene, seen: Observation, whole: bool) -> Survey:
 
 
 def _observation(
-    scene: Scene, patch: Patch, references: Sequence[Patch], bounded: bool
+    scene: Scene, patch: Patch, references: Sequence[Patch], weights: Image | None, bounded: bool
 ) -> Observation:
     reference = None
     if any(each.known.any() for each in references):
@@ -63,7 +70,15 @@ def _observation(
     outside = ~(patch.known | patch.gaps) if bounded else None
     outlying = outliers_in(patch.data, patch.known, scene.times is not None)
     rest = outside, scene.noisy, scene.times, reference, np.flatnonzero(outlying)
-    return Observation.of(patch.data, patch.known & ~outlying, *rest)
+    sensors = tuple(
+        Observation.of(
+            each.data, each.known & ~outliers_in(each.data, each.known, True), times=source.times
+        )
+        for each, source in zip(references, scene.references, strict=True)
+        if scene.times and source.times and each.known.any()
+    )
+    weights = None if weights is None else np.where(patch.known, weights, 0).astype(np.float32)
+    return Observation.of(patch.data, patch.known & ~outlying, *rest, weights, sensors)
 
 
 def pieces_of(scene: Scene, side: int, count: int) -> list[Window]:

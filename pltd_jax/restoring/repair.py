@@ -5,6 +5,7 @@ import json
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from pltd_jax.methods.base import FeatureSettings
 from pltd_jax.recipes.choices import Choices
 from pltd_jax.recipes.choose import choose
 from pltd_jax.recipes.recipe import Recipe
-from pltd_jax.restoring.mosaic import ErrorMosaic, Mosaic
+from pltd_jax.restoring.mosaic import ErrorMosaic, Mosaic, Suspects
 from pltd_jax.restoring.pilot import observation_of, pilot_of, survey_of
 from pltd_jax.restoring.store import RestoredTile, TileStore
 from pltd_jax.restoring.tiles import (
@@ -47,7 +48,9 @@ class Repair:
         first = Job.of(seen, load, choose(self._survey, self._choices), choices.seed)
         in_slabs = scene.volume and len(scene.shape) > 2 and scene.times is None
         whole_series = first.recipe.kriged and not in_slabs
-        has_work = scene.census.gaps or scene.noisy
+        if first.recipe.screening and first.recipe.screening.refill:
+            self.scene = scene = replace(scene, refilled=True)
+        has_work = scene.census.gaps or scene.noisy or scene.refilled
         self.tiles = list(tiles_with_gaps(scene, size, whole_series)) if has_work else []
         if budget := first.recipe.config.time_budget:
             each = {**self._choices.settings, "time_budget": budget / max(1, len(self.tiles))}
@@ -146,26 +149,53 @@ class Repair:
         tile = tile._replace(tuning=json.dumps(result.tuning))
         if result.uncertainty is not None:
             tile = tile._replace(deviations=result.uncertainty)
+        if result.suspect is not None:
+            tile = tile._replace(suspect=result.suspect)
         self.store[job.key] = tile
 
     def mosaic(self) -> Mosaic:
-        return Mosaic(self.scene, self.tiles, lambda index: self._tile(index).image)
+        return Mosaic(self.scene, self.tiles, self._tile)
 
     def error_mosaic(self) -> ErrorMosaic:
-        return ErrorMosaic(self.scene, self.tiles, lambda index: self._tile(index).deviations)
+        return ErrorMosaic(self.scene, self.tiles, self._tile)
+
+    def suspects(self) -> Suspects:
+        return Suspects(self.scene, self.tiles, self._tile)
+
+    def findings(self) -> Iterator[str]:
+        """What the user should know once it is done."""
+        if self.jobs and self.recipe.screening:
+            marks = self.suspects()
+            if count := sum(int(marks[area].sum()) for area in strips(self.scene.shape)):
+                fate = (
+                    "were replaced"
+                    if self.scene.refilled
+                    else "stay as they are; --suspect=fill replaces them"
+                )
+                yield (
+                    f"{count:,} observed entries look like missed cloud or shadow, or have little "
+                    f"weight, and were not learned from. They {fate}."
+                )
 
     def error(self) -> ErrorEstimate | None:
         """On the gaps, if the tiles have standard errors."""
         if not (self.jobs and self.recipe.error_bars):
             return None
         scene, deviations = self.scene, self.error_mosaic()
-        parts = (
-            (deviations.of_active_bands(at), scene.patch(at).gaps) for at in strips(scene.shape)
-        )
-        return error_estimate(
-            ((scene.delivered(errors), scene.delivered(gaps)) for errors, gaps in parts),
-            scene.peak,
-        )
+        live = scene.census.live
+
+        def over(wanted: Any) -> ErrorEstimate | None:
+            parts = (
+                (deviations.of_active_bands(at), scene.patch(at).gaps & wanted)
+                for at in strips(scene.shape)
+            )
+            return error_estimate((tuple(map(scene.delivered, each)) for each in parts), scene.peak)  # type: ignore[misc]
+
+        error = over(True)
+        if not error or scene.times is None or live.all():
+            return error
+        clouds, dates = (each.rmse if each else None for each in map(over, (live, ~live)))
+        return replace(error, under_clouds=clouds, on_empty_dates=dates)
 
     def result(self, image: Image) -> Result:
         """With the tiles' mean history, their total size and time, and the first's config."""
@@ -178,6 +208,7 @@ class Repair:
                 image, total / max(1, len(histories)), sum(parameters), sum(seconds)
             ),
             error=self.error(),
+            suspect=whole(self.suspects()),
             uncertainty=whole(self.error_mosaic()) if self._choices.uncertainty else None,
             tuning=tuple(chosen for text in tunings for chosen in json.loads(text)),
         )

@@ -19,6 +19,7 @@ class RestoredTile(NamedTuple):
     seconds: float
     tuning: str = "[]"  # JSON
     deviations: Image = np.zeros(0, np.float32)  # empty unless the fit tuned itself
+    suspect: Image = np.zeros(0, bool)  # empty unless it was screened
 
 
 class TileStore:

@@ -10,6 +10,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from pltd_jax.ops.blas import one_blas_thread
 from pltd_jax.recipes.task import Call
 from pltd_jax.run.memory import is_out_of_memory
 
@@ -30,7 +31,8 @@ def run_calls(calls: Sequence[Call]) -> None:
         width = len(group)
         while group:
             try:
-                _run(group[:width])
+                with jax.enable_x64(False), one_blas_thread():
+                    _run(group[:width])
                 group = group[width:]
             except (RuntimeError, MemoryError, ValueError) as error:
                 if not (is_out_of_memory(error) and (width := min(width, len(group)) // 2)):
@@ -38,7 +40,6 @@ def run_calls(calls: Sequence[Call]) -> None:
                 log.warning("the device is short of memory, so it takes %d at a time.", width)
 
 
-@jax.enable_x64(False)
 def _run(calls: Sequence[Call]) -> None:
     first, compiling, started = calls[0], [], time()
 

@@ -129,7 +129,7 @@ class _Group(NamedTuple):
         from pltd_jax.run.loop import kind_of
 
         plain = self.batch.kind.batched
-        tried = any(job.has_trial for job in due.values())
+        tried = any(job.has_trial or job.recipe.screening for job in due.values())
         kinds = ((fit, kind_of(fit, self.batch.kind.member_bytes)) for fit in due)
         for fits, _, width in form_batches(kinds, self.batch.width if plain else None):
             run = ElasticRun(fits, max(width, self.batch.width))

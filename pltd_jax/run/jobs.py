@@ -9,7 +9,7 @@ import numpy as np
 from feature_export.cache import digest
 from feature_export.client import Guide
 from pltd_jax.data.observation import Observation
-from pltd_jax.data.shapes import Curve, Image
+from pltd_jax.data.shapes import Curve, Image, ImageMask
 from pltd_jax.data.times import Times
 from pltd_jax.data.uncertainty import ErrorEstimate
 from pltd_jax.errors import require
@@ -17,7 +17,7 @@ from pltd_jax.methods.base import Iterative, Method
 from pltd_jax.methods.fills import Gaussian, Kriging
 from pltd_jax.recipes.recipe import Recipe
 from pltd_jax.recipes.stage import Estimate
-from pltd_jax.recipes.task import Task, Work
+from pltd_jax.recipes.task import Task, Work, at_once
 from pltd_jax.recipes.trial import Findings, followed, tried, without_held_out
 from pltd_jax.run.batching import Kind
 
@@ -41,11 +41,13 @@ class Result:
     error: ErrorEstimate | None = None  # what it expects of itself on the gaps
     uncertainty: Image | None = None  # if asked for: each entry's standard error, as float32
     tuning: tuple[Mapping[str, Any], ...] = ()  # what each tile's trial chose
+    suspect: ImageMask | None = None  # the observed entries that were not learned from
     times: Times | None = None  # with `at` or `every`: those of the image's frames
 
 
 class Done(NamedTuple):
-    task: Task
+    given: Observation
+    task: Task  # without the suspect entries
     findings: Findings
     estimate: Estimate
 
@@ -81,7 +83,7 @@ class Job:
             )
             return again
 
-        key = digest(source, seen.outside, seen.noisy, recipe.key, int(seed), pilot and pilot.key)
+        key = digest(seen.identity, recipe.key, int(seed), pilot and pilot.key)
         return cls(key, unchanged, source, recipe, int(seed), "tile" if pilot else "alone")
 
     @property
@@ -107,6 +109,8 @@ class Job:
         """Until its pilot has run, a tile may turn out to need any stage."""
         if not self.recipe.backbone:
             return []
+        if self.recipe.screening:
+            task = at_once(self.recipe.screening.screened(task))
         tasks = [task] * (self.role != "pilot")
         tasks += [without_held_out(task)] if self.has_trial else []
         stages = (self.findings or self.recipe).stages
@@ -114,11 +118,14 @@ class Job:
 
     def work(self, task: Task) -> Work[Done]:
         findings, estimate = self.findings or Findings(self.recipe.stages), Estimate()
+        given = task.observation
+        if self.recipe.screening:
+            task = yield from self.recipe.screening.screened(task)
         if self.has_trial:
             findings, estimate = yield from tried(self.recipe, task)
         if not (estimate.diverged or self.role == "pilot"):
             estimate = yield from followed(findings, task, estimate.fit)
-        return Done(task, findings, estimate)
+        return Done(given, task, findings, estimate)
 
     def result(
         self, image: Image | None, history: Curve, parameters: int, seconds: float
@@ -128,15 +135,22 @@ class Job:
         return Result(image, "diverged" if image is None else "ok", history, *made, recipe=recipe)
 
     def result_of(self, done: Done) -> Result:
-        (task, findings, estimate), seen = done, done.task.observation
-        dates, errors = estimate.empty_dates or (None, None)
-        image = None if estimate.diverged else seen.completed(estimate.cube, dates)
+        (given, task, findings, estimate), seen = done, done.task.observation
+        dated: Any = estimate.dated
+        screening = self.recipe.screening
+        image = None if estimate.diverged else seen.completed(estimate.cube, dated and dated[0])
+        suspect = given.known & ~seen.known
+        if image is not None and screening and not screening.refill:
+            image[suspect] = given.data[suspect]
         history, parameters = (
             (fit.history, fit.parameters) if (fit := estimate.fit) else (np.zeros(0, "f4"), 0)
         )
         result = self.result(image, history, parameters, task.seconds)
+        result = replace(result, suspect=suspect if screening else None)
         if estimate.deviations is not None:
-            result = replace(result, uncertainty=seen.deviations(estimate.deviations, errors))
+            result = replace(
+                result, uncertainty=seen.deviations(estimate.deviations, dated and dated[1:])
+            )
         if image is None or not findings.choices:
             return result
         noise = None if task.noise is None else (np.sqrt(task.noise) * seen.spans).tolist()

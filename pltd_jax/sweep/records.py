@@ -60,8 +60,8 @@ def record_of(
     job: Job, done: Done, labels: Row, truth: Truth, peak: float | None
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """Its notes and its arrays. `labels` are the columns that the plan knows."""
-    (task, _, estimate), recipe, fit = done, job.recipe, done.estimate.fit
-    result, seen, config = job.result_of(done), task.observation, recipe.config.resolved()
+    (seen, task, _, estimate), recipe, fit = done, job.recipe, done.estimate.fit
+    result, config = job.result_of(done), recipe.config.resolved()
     steps, loss = len(result.history), float(result.history[-1]) if fit else None
     row = {
         **labels,
@@ -84,7 +84,10 @@ def record_of(
         row |= vars(score(truth.image, arrays["restored"], peak=peak, where=truth.valid))
         row |= _trust(result, truth.image, truth.valid & ~seen.known, peak)
         row["fit_psnr"] = fit_psnr(
-            truth, seen, estimate.cube if estimate.fitted is None else estimate.fitted, peak
+            truth,
+            task.observation,
+            estimate.cube if estimate.fitted is None else estimate.fitted,
+            peak,
         )
         seconds = fit.seconds if fit else result.seconds
         curve.append(Point(steps, seconds, math.nan if loss is None else loss, row["fit_psnr"]))

@@ -10,6 +10,7 @@ from pltd_jax.data.possible import Declared
 from pltd_jax.data.scene import Scene
 from pltd_jax.data.shapes import whole
 from pltd_jax.restoring.mosaic import Mosaic
+from pltd_jax.restoring.store import RestoredTile
 from pltd_jax.restoring.tiles import tiles_with_gaps
 
 
@@ -22,7 +23,7 @@ def test_tiles_are_equal_and_blend_back_to_the_image(height, width, side, slices
     tiles = list(tiles_with_gaps(scene, side))
     assert len({clean[tile.window].shape for tile in tiles}) <= 1
     assert all(max(clean[tile.window].shape) <= side for tile in tiles)
-    mosaic = Mosaic(scene, tiles, lambda index: clean[tiles[index].context])
+    mosaic = Mosaic(scene, tiles, lambda index: RestoredTile(clean[tiles[index].context], [], 0, 0))
     np.testing.assert_allclose(whole(mosaic), clean)
 
 
@@ -30,7 +31,9 @@ def test_tiles_that_disagree_fade_into_each_other():
     image = np.full((2, 224), np.nan)
     image[0] = np.linspace(0, 1, 224)
     tiles = list(tiles_with_gaps(scene := Scene(image), 128))
-    row = whole(Mosaic(scene, tiles, lambda index: np.full((2, 128), index)))[1]
+    row = whole(
+        Mosaic(scene, tiles, lambda index: RestoredTile(np.full((2, 128), index), [], 0, 0))
+    )[1]
     assert (row[0], row[-1]) == (0, 1)
     assert 0 <= np.diff(row).min() <= np.diff(row).max() < 0.08
 

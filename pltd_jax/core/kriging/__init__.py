@@ -4,6 +4,7 @@
 fills the others; they take a problem that is `as_series`, in the order of its dates.
 """
 
+import functools
 import math
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -12,7 +13,6 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
-from pltd_jax.core.dates import Stack, between_dates
 from pltd_jax.core.errors import Drafts, ErrorModel
 from pltd_jax.core.holdout import HeldOut, hold_out
 from pltd_jax.core.kriging import local
@@ -21,6 +21,10 @@ from pltd_jax.core.kriging.channels import Channels
 from pltd_jax.core.kriging.references import is_related
 from pltd_jax.core.kriging.stationary import Covariance, Effort, Stationary, stationary_fill
 from pltd_jax.core.problem import Problem
+from pltd_jax.core.series.dates import across_dates
+from pltd_jax.core.series.process import Stack
+from pltd_jax.core.series.screening import screen
+from pltd_jax.core.series.sensors import Sensor
 from pltd_jax.core.smooth import smooth_fill
 from pltd_jax.data.gap_shapes import are_areas
 from pltd_jax.ops.precision import single_precision
@@ -54,9 +58,12 @@ class Options(NamedTuple):
 
 
 @single_precision()
-@jax.jit
-def krige(problem: Problem, key: PRNGKeyArray) -> Kriged:
-    """Fills clouds, stripes and empty dates, in the values' own units."""
+@functools.partial(jax.jit, static_argnames="trust")
+def krige(problem: Problem, key: PRNGKeyArray, *, trust: bool = False) -> Kriged:
+    """Fills clouds, stripes and empty dates, in the values' own units.
+
+    In a series with times it does not learn from missed clouds, unless it is to `trust` the mask.
+    """
     series = problem.as_series()
     order = jnp.argsort(jnp.asarray(series.times))
     names = "values", "observed", "outside", "weights", "band_means", "times"
@@ -64,6 +71,15 @@ def krige(problem: Problem, key: PRNGKeyArray) -> Kriged:
         lambda part: part[..., order], {name: getattr(series, name) for name in names}
     )
     series = replace(series, **parts)
+    given, sensors = series, list[Sensor]()
+    if problem.times is not None and not trust:
+        suspect, weights = screen(series)
+        series = replace(series, observed=series.observed & ~suspect, weights=weights).cleaned()
+    if series.reference is not None and series.reference_times is not None:
+        days = jnp.asarray(series.reference_times, jnp.float32)
+        sensors.append(
+            Sensor(jnp.reshape(series.reference, (*series.shape[:2], -1, len(days))), days)
+        )
     if series.reference is not None:
         related = is_related(jnp.where(series.observed, series.values, jnp.nan), series.reference)
         series = replace(series, reference=jnp.where(related, series.reference, jnp.nan))
@@ -83,10 +99,12 @@ def krige(problem: Problem, key: PRNGKeyArray) -> Kriged:
     squares = ErrorModel.of(scaled(trial, *drafts), truth).squared(
         scaled(series, estimate, variance)
     )
-    errors = jnp.where(series.observed, 0, (jnp.sqrt(squares) * unit).reshape(series.shape))
+    squares = (squares * unit**2).reshape(series.shape)
     if series.shape[3] > 1:
-        estimate, untested = between_dates(series, estimate)
-        errors = jnp.where(series.observed.any(axis=(0, 1)), errors, untested)
+        estimate, untested, own_share = across_dates(series, estimate, tuple(sensors))
+        squares = own_share * squares + untested
+    estimate = jnp.where(given.observed, given.values, estimate)
+    errors = jnp.where(given.observed, 0, jnp.sqrt(squares))
     return Kriged(
         *(
             part[..., jnp.argsort(order)].reshape(problem.values.shape)

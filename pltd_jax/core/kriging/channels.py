@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, Shaped
 
-from pltd_jax.core.dates import YEAR, usual_interval
 from pltd_jax.core.kriging.references import look_alikes
 from pltd_jax.core.problem import Problem
+from pltd_jax.core.series.process import YEAR, usual_interval
 from pltd_jax.ops.planes import Size
 from pltd_jax.ops.tensors import Tensor
 

@@ -6,12 +6,13 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from pltd_jax.ops.planes import sampled
-from pltd_jax.ops.regression import regressed
+from pltd_jax.ops.regression import bells
 from pltd_jax.ops.tensors import Tensor
 
 BANDS = 3  # of the image that get look-alikes, evenly spaced; the others follow from them
 COMPONENTS = 6  # of the reference, that are compared
 LEAST_EXAMPLES, MOST_EXAMPLES = 600, 20_000
+RIDGE = 1e-4
 
 LAGS = 1, 4, 16  # pixels; a coarse reference agrees only in broad shapes
 BLOCK = 4  # lags; the products within a block are not independent evidence
@@ -34,7 +35,10 @@ def look_alikes(image: Tensor, reference: Tensor) -> Tensor:
     )
     looks = looks @ jnp.linalg.eigh(looks.T @ looks)[1][:, -COMPONENTS:]
     examples, real = sampled(clear & jnp.isfinite(values).all(axis=1), MOST_EXAMPLES)
-    means = regressed(looks[examples], jnp.nan_to_num(values[examples]), real)(looks)
+    features, share = bells(looks[examples], real, width=0.5), real / jnp.maximum(real.sum(), 1)
+    design, wanted = features(looks[examples]), jnp.nan_to_num(values[examples])
+    gram, mean = design.T * share @ design + RIDGE * jnp.eye(design.shape[1]), share @ wanted
+    means = mean + features(looks) @ jnp.linalg.solve(gram, design.T * share @ (wanted - mean))
     known = clear[:, None] & (real.sum() >= LEAST_EXAMPLES)
     return jnp.where(known, means, jnp.nan).reshape(*image.shape[:2], -1)
 

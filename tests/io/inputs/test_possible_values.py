@@ -10,6 +10,7 @@ from pltd_jax import InputError, restore, restore_file, restore_xarray
 from pltd_jax.data.scene import Scene
 from pltd_jax.data.shapes import whole
 from pltd_jax.restoring.mosaic import Mosaic
+from pltd_jax.restoring.store import RestoredTile
 from pltd_jax.restoring.tiles import tiles_with_gaps
 
 YX = "y", "x"
@@ -34,7 +35,11 @@ def fills_for(image, estimate, **said):
     scene = Scene(image, ~np.broadcast_to(CLOUDS.T, image.T.shape).T, **said)
     tiles = list(tiles_with_gaps(scene, 32))
     return whole(
-        Mosaic(scene, tiles, lambda at: np.full(image[tiles[at].context].shape, estimate))
+        Mosaic(
+            scene,
+            tiles,
+            lambda at: RestoredTile(np.full(image[tiles[at].context].shape, estimate), [], 0, 0),
+        )
     )[CLOUDS]
 
 

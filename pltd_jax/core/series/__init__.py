@@ -1,0 +1,1 @@
+"""What time adds: the search for missed clouds, empty dates, and other sensors."""
