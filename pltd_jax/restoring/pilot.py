@@ -38,7 +38,7 @@ def pilot_of(scene: Scene) -> Observation:
         return Patch(*(side_by_side(part, across) for part in parts))
 
     weights = (
-        None if scene.weights is None else _side_by_side([*map(scene.weights_in, windows)], across)
+        None if scene.weights is None else side_by_side([*map(scene.weights_in, windows)], across)
     )
     return _observation(
         scene, patchwork(scene), list(map(patchwork, scene.references)), weights, True

@@ -102,10 +102,10 @@ class Plan:
 
     def _trusted(self) -> Mask:
         """The clear entries that may serve as the truth."""
-        trusted = self._known.copy()
+        trusted = self._known & ~self._active(whole(self.whole.suspects()))
         if self._scene.weights is not None:
             weights = self._active(whole(self._scene.weights))
-            trusted &= weights >= weights[trusted].max() / 2
+            trusted &= weights >= weights[self._known].max() / 2
         if doubted := int((self._known & ~trusted).sum()):
             self.remarks.append(
                 f"{doubted:,} clear entries are suspect or of low weight, so they are not scored."
