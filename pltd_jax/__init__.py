@@ -15,7 +15,7 @@ from pltd_jax.run.cluster import Cluster
 from pltd_jax.run.jobs import Result
 from pltd_jax.sweep.grid import Grid
 from pltd_jax.sweep.runner import run_sweep
-from pltd_jax.validation import Validation, validate
+from pltd_jax.validation import validate
 
 __all__ = [
     "Cluster",
@@ -24,7 +24,6 @@ __all__ = [
     "Optimizer",
     "Recipe",
     "Result",
-    "Validation",
     "Written",
     "core",
     "draw_mask",

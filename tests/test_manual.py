@@ -42,6 +42,8 @@ def small(photo, backbone, tmp_path, monkeypatch, lighten):
     monkeypatch.setattr("skimage.data.astronaut", lambda: photo.repeat(2, 0).repeat(2, 1))
     monkeypatch.setattr("experiments.series_picture.farmland", lambda side: farmland(24))
     lighten(backbone=backbone, steps=3, patch_rounds=0)
+    monkeypatch.setattr("pltd_jax.validation.hiding.CLOUD_FOLDS", 1)
+    monkeypatch.setattr("pltd_jax.validation.hiding.DATE_FOLDS", 2)
 
 
 def words_of(command):
@@ -116,7 +118,8 @@ def test_the_reference_lists_a_commands_flags_and_no_others(command, pltd):
     sections = dict(
         re.findall(r"^## ([^\n]*)(.*?)(?=^## |\Z)", text_of("docs/commands.md"), re.M | re.S)
     )
-    borrowed = ["pltd restore", "pltd sweep"] if command == "export" else []
+    lenders = {"export": ["pltd restore", "pltd sweep"], "validate": ["pltd restore"]}
+    borrowed = lenders.get(command, [])
     text = "".join(sections[title] for title in ("Every command", f"pltd {command}", *borrowed))
     listed = re.findall(r"`--(\w+)", "".join(re.findall(r"^\|[^|]*", text, re.M)))
     offered = re.findall(r"^  --(\w+)", pltd(command, "--help").stdout, re.M)

@@ -18,7 +18,8 @@ from skimage import data
 from experiments.series_picture import DAYS, farmland
 
 FOLDER = Path("runs/samples")
-PLACE = {"crs": "EPSG:32631", "transform": rasterio.Affine(10, 0, 500_000, 0, -10, 4_800_000)}
+HAZY = 2  # a date, counted from 0
+COARSER = 8  # the pixels along the side of one of the second sensor's
 VEGETATION, CLOUD = 4, 9  # classes of Sentinel-2's SCL
 
 
@@ -28,12 +29,16 @@ def save_picture(name: str, image: np.ndarray) -> None:
 
 
 def save_geotiff(
-    name: str, bands: UInt16[np.ndarray, "bands height width"], nodata: int | None = None
+    name: str,
+    bands: UInt16[np.ndarray, "bands height width"],
+    nodata: int | None = None,
+    pixel: int = 10,
 ) -> None:
     (FOLDER / name).parent.mkdir(parents=True, exist_ok=True)
     count, height, width = bands.shape
+    place = {"crs": "EPSG:32631", "transform": rasterio.Affine(pixel, 0, 5e5, 0, -pixel, 48e5)}
     with rasterio.open(
-        FOLDER / name, "w", "GTiff", width, height, count, dtype="uint16", nodata=nodata, **PLACE
+        FOLDER / name, "w", "GTiff", width, height, count, dtype="uint16", nodata=nodata, **place
     ) as file:
         file.write(bands)
 
@@ -56,15 +61,24 @@ def damaged_files(original: UInt8[np.ndarray, "height width 3"]) -> None:
 
 
 def cloudy_series() -> None:
-    """The same dates as a folder of GeoTIFFs, and as NetCDF."""
+    """The same dates as a folder of GeoTIFFs and as NetCDF, and a second sensor's."""
     truth, clear = farmland(96)
     truth, clear = truth.transpose(3, 2, 0, 1), clear.transpose(2, 0, 1)
     dates = np.datetime64("2021-03-14") + DAYS
     bands = np.where(clear[:, None], 10_000 * truth, 9000).astype(np.uint16)
     scl = np.where(clear, VEGETATION, CLOUD).astype(np.uint16)
-    for date, image, classes in zip(dates, bands, scl, strict=True):
+    side = scl.shape[1]
+    bands[HAZY, :, : side // 3, : side // 3] += 3000  # which the flags miss
+    coarse = 10_000 * truth.reshape(*truth.shape[:2], -1, COARSER, side // COARSER, COARSER)
+    for date, image, classes, other in zip(dates, bands, scl, coarse, strict=True):
         save_geotiff(f"stack/{date}.tif", np.concatenate([image, classes[None]]))
-    layers = {"reflectance": (("time", "band", "y", "x"), bands), "scl": (("time", "y", "x"), scl)}
+        save_geotiff(
+            f"coarse/{date + 1}.tif", other.mean((2, 4)).astype(np.uint16), pixel=10 * COARSER
+        )
+    dims = "time", "y", "x"
+    layers = {name: (dims, bands[:, band]) for band, name in enumerate(("red", "green", "blue"))}
+    xarray.Dataset(layers | {"scl": (dims, scl)}, {"time": dates}).to_netcdf(FOLDER / "bands.nc")
+    layers = {"reflectance": (("time", "band", "y", "x"), bands), "scl": (dims, scl)}
     xarray.Dataset(layers, {"time": dates}).to_netcdf(FOLDER / "cube.nc")
 
 

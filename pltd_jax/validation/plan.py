@@ -20,7 +20,7 @@ from pltd_jax.validation import baseline
 from pltd_jax.validation.hiding import Mask, on_whole_dates, under_clouds
 from pltd_jax.validation.result import Validation
 from pltd_jax.validation.sample import sample_of
-from pltd_jax.validation.scores import Evidence, Fill, rows_of
+from pltd_jax.validation.scores import Evidence, Fill
 
 FEWEST = 200  # hidden pixels, counted once for each date, for a score to mean something
 UNTESTED = {
@@ -53,6 +53,8 @@ class Plan:
                     name = own.method if isinstance(own.method, str) else repair.recipe.method
                     self._repairs[repair] = name, kind, fold
         self.remarks += [f"warning: {warning}" for warning in self.whole.warnings()]
+        if not self.whole.jobs and choices.suspect == "keep":  # or nothing would be searched
+            self.whole = Repair(scene, replace(choices, suspect="fill"), TileStore())
 
     def __str__(self) -> str:
         counts = {kind: sum(map(np.sum, folds)) for kind, folds in self._folds.items()}
@@ -85,7 +87,7 @@ class Plan:
             self._fill(self.whole),
             fills,
         )
-        return Validation(rows_of(evidence), tuple(self.remarks), evidence)
+        return Validation(evidence, self.remarks)
 
     def _with_enough(self, **ways: list[Mask]) -> dict[str, list[Mask]]:
         counts = {kind: sum(int(fold.any(axis=2).sum()) for fold in ways[kind]) for kind in ways}
@@ -103,9 +105,6 @@ class Plan:
     def _trusted(self) -> Mask:
         """The clear entries that may serve as the truth."""
         trusted = self._known & ~self._active(whole(self.whole.suspects()))
-        if self._scene.weights is not None:
-            weights = self._active(whole(self._scene.weights))
-            trusted &= weights >= weights[self._known].max() / 2
         if doubted := int((self._known & ~trusted).sum()):
             self.remarks.append(
                 f"{doubted:,} clear entries are suspect or of low weight, so they are not scored."

@@ -3,7 +3,6 @@
 import csv
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from pltd_jax.errors import require
@@ -12,18 +11,18 @@ from pltd_jax.io.inputs.options import File, path_of
 from pltd_jax.io.outputs import check_destination
 from pltd_jax.io.protection import Inputs
 from pltd_jax.sweep.table import cell
-from pltd_jax.validation.scores import COLUMNS, Evidence, Row
+from pltd_jax.validation.scores import COLUMNS, Evidence, rows_of
 
 
-@dataclass(frozen=True, eq=False)
 class Validation:
-    """Print it for the errors over all bands and dates."""
+    """Print it for the errors over all bands and dates.
 
-    # method, hidden ("clouds" or "dates"), band (from 1), date, rmse, bias, coverage and count.
-    # The band or the date is None in a row that sums over them.
-    rows: list[Row] = field(repr=False)
-    remarks: tuple[str, ...]
-    _evidence: Evidence = field(repr=False)
+    Each of its `rows` has method, hidden ("clouds" or "dates"), band (from 1), date, rmse, bias,
+    coverage and count. The band or the date is None in a row that sums over them.
+    """
+
+    def __init__(self, evidence: Evidence, remarks: Sequence[str]) -> None:
+        self.rows, self.remarks, self._evidence = rows_of(evidence), tuple(remarks), evidence
 
     def __str__(self) -> str:
         totals = [row for row in self.rows if row["band"] is row["date"] is None]
