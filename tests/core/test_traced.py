@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from pltd_jax import InputError, core, restore, score, solvers
+from pltd_jax import InputError, core, draw_mask, restore, score, solvers
 
 KEY = jax.random.key(0)
 RATES = np.float32([0.3, 0.5, 0.7])
@@ -68,13 +68,15 @@ def test_the_patches_improve_any_estimate(truth, masks):
     assert score(truth, refined[1]).psnr > score(truth, np.where(masks[1], truth, flat)).psnr + 3
 
 
-def test_complete_is_what_restore_does(truth, masks):
-    def complete(problem):
-        return core.complete(problem, KEY, steps=40)
-
-    whole = batched_and_singly(complete, truth, masks)
-    restored = restore(truth, masks[1], steps=40, settings={"latent": "low_rank"}).image
-    assert score(truth, whole[1]).psnr == pytest.approx(score(truth, restored).psnr, abs=0.2)
+def test_complete_is_what_restore_does(photo):
+    truth = photo[:, :32].astype(np.float32) / 255
+    masks = np.stack([draw_mask("random", truth.shape, 0.3, seed) for seed in range(3)])
+    wholes = batched_and_singly(lambda each: core.complete(each, KEY), truth, masks)
+    restored = [restore(truth, mask, settings={"latent": "low_rank"}).image for mask in masks]
+    ours, theirs = (
+        np.mean([score(truth, each).psnr for each in run]) for run in (wholes, restored)
+    )
+    assert ours == pytest.approx(theirs, abs=0.2)
 
 
 def test_krige_is_what_restore_does(photo):

@@ -68,7 +68,9 @@ def test_it_knows_its_error(full):
     misses = np.abs(best.image.astype(float) - CLEAN)[~OBSERVED]
     assert best.error.psnr == pytest.approx(score(CLEAN, best.image, where=~OBSERVED).psnr, abs=2)
     assert best.error.rmse == pytest.approx(np.sqrt(np.mean(misses**2)), rel=0.3)
-    assert 0.85 < np.mean(misses <= 1.645 * best.uncertainty[~OBSERVED]) < 0.95
+    both = best, restore(CLEAN, OBSERVED, uncertainty=True, seed=1, **FULL)  # seeds differ by 1 %
+    inside = [np.abs(each.image.astype(float) - CLEAN) <= 1.645 * each.uncertainty for each in both]
+    assert 0.85 < np.mean(inside, where=~OBSERVED) < 0.95
     assert not best.uncertainty[OBSERVED].any()
 
 

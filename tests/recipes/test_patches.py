@@ -63,7 +63,8 @@ def test_patches_recover_a_repeating_pattern_that_smoothness_cannot(pattern, ban
 
 @pytest.mark.parametrize("shape", [(1, 9, 1), (2, 2, 3), (5, 3, 50), (20, 20, 1)])
 @pytest.mark.parametrize("rate", [0.3, 0.9])
-def test_patches_take_any_size_and_keep_what_is_observed(shape, rate):
+def test_patches_take_any_size_and_keep_what_is_observed(shape, rate, monkeypatch):
+    monkeypatch.setattr("pltd_jax.recipes.patches.ENTRY_STEP", 1000)  # one program for both rates
     seen = Observation.of(np.random.default_rng(0).random(shape), draw_mask("random", shape, rate))
     flat = np.full(seen.shape, 0.4, np.float32)
     level = Observation.of(seen.data, seen.known)
