@@ -40,7 +40,8 @@ class Repair:
         self.failure: Result | None = None
         self._outliers: dict[tuple[int, ...], object] = {}
 
-        size = choices.tile_size
+        # The census refuses a scene that cannot be learned from, so it comes before the survey.
+        size, has_gaps = choices.tile_size, scene.census.gaps > 0
         alone = fits_one_tile(scene, size)
         everything = functools.partial(observation_of, scene, tuple(map(slice, scene.shape)))
         load = everything if alone else functools.partial(pilot_of, scene)
@@ -50,7 +51,7 @@ class Repair:
         whole_series = first.recipe.kriged and not in_slabs
         if first.recipe.screening and first.recipe.screening.refill:
             self.scene = scene = replace(scene, refilled=True)
-        has_work = scene.census.gaps or scene.noisy or scene.refilled
+        has_work = has_gaps or scene.noisy or scene.refilled
         self.tiles = list(tiles_with_gaps(scene, size, whole_series)) if has_work else []
         if budget := first.recipe.config.time_budget:
             each = {**self._choices.settings, "time_budget": budget / max(1, len(self.tiles))}

@@ -106,8 +106,8 @@ def test_a_restored_tile_is_used_and_the_other_is_fitted(folder, pltd):
     gaps = np.isnan(damaged)
     np.testing.assert_allclose(ours[:, :24][gaps[:, :24]], 123, atol=0.01)
     np.testing.assert_array_equal(ours[~gaps], damaged[~gaps])
-    # The other tile has today's recipe. The first release let its fills pass these bounds.
-    released = np.load("tiles_in_the_end.npy").clip(28, [227, 227, np.inf])
+    # The other tile has the second release's recipe, which let its fills pass these bounds.
+    released = np.load(stored.SECOND / "tiles_in_the_end.npy").clip(28, [227, 227, np.inf])
     now, then = (np.linalg.norm((each - stored.rings(56))[:, 32:]) for each in (ours, released))
     assert now < 1.02 * then
 

@@ -48,7 +48,7 @@ class Classical(Iterative, Solver):
         params, loss, converged = self.iterate(state.params, problem, state.step, key)
         keep_if_converged = functools.partial(jnp.where, state.converged)
         moved = jax.tree.map(keep_if_converged, state[:4], (params, (), state.step + 1, converged))
-        return State._make((*moved, state.key)), Metrics(loss, loss)
+        return State._make((*moved, *state[4:])), Metrics(loss, loss)
 
     def estimate(self, state: State, problem: Problem) -> Tensor:
         return state.params.image
