@@ -61,7 +61,7 @@ def test_no_fit_sees_what_it_is_scored_on():
 def test_clouds_are_the_datas_own_and_neighbouring_dates_are_not_hidden_together():
     known, days = np.isfinite(CLOUDY), np.array([0.0, 30, 10, 20, 40])
     even, odd = (fold.sum(axis=(0, 1, 2)) for fold in under_clouds(known, ~known, days, 0))
-    assert (even[1:].tolist(), odd.tolist()) == ([0, 0, 180, 180], [0, 180, 180, 0, 0])
+    assert (even[1:].tolist(), odd.tolist()) == ([0, 0, 180, 0], [0, 180, 180, 0, 0])
     folds = on_whole_dates(known, days)
     assert [days[fold.any(axis=(0, 1, 2))].tolist() for fold in folds] == [[30], [10], [20]]
 

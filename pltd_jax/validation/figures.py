@@ -57,6 +57,8 @@ def maps(evidence: Evidence, method: str, kind: str) -> dict[str, Any]:
         "filled": np.where(np.isnan(fill), clear, fill),
         "truth": np.where(evidence.trusted, clear, np.nan),
     }
+    if kind == "dates":  # it would be black
+        del layers["given"]
     shown = {
         name: [preview.colours(_small(layer[..., frame]), bands) for frame in frames]
         for name, layer in layers.items()

@@ -20,7 +20,9 @@ def under_clouds(known: Mask, gaps: Mask, days: Days, seed: int) -> list[Mask]:
         shapes &= known.any(axis=3, keepdims=True)
     donors, hidden = np.flatnonzero(shapes.any(axis=(0, 1, 2))), np.zeros_like(known)
     turns = _turns(known, days)
-    for frame in np.flatnonzero(turns >= 0) if donors.size else ():
+    # A gap at an end of the series is harder than any real one, unless that end has some.
+    ends = np.isin(turns, (0, turns.max())) & (turns.max() > 2) & ~shapes.any(axis=(0, 1, 2))
+    for frame in np.flatnonzero((turns >= 0) & ~ends) if donors.size else ():
         clear = known[..., frame]
         for _ in range(TRIES):
             down, across = rng.choice([-1, 1], 2)
