@@ -139,12 +139,10 @@ class Descent(Solver):
 
 def _kept(before: PyTree, after: PyTree) -> PyTree:
     """The module's state after a call. What it sows only grows, so that stays as it was."""
-    alike = (
-        name
-        for name in before
-        if jax.tree.structure(before[name]) == jax.tree.structure(after[name])
-    )
-    return before | {name: after[name] for name in alike}
+    layout: Any = jax.tree.structure
+    return before | {
+        name: after[name] for name in before if layout(before[name]) == layout(after[name])
+    }
 
 
 def _like(fresh: PyTree, params: PyTree) -> PyTree:

@@ -17,7 +17,7 @@ CONFIDENCE = 0.95
 class Interval(NamedTuple):
     mean: float
     margin: float | None  # on either side; None for a single value
-    count: int
+    size: int
 
     @classmethod
     def of(cls, values: Sequence[float]) -> "Interval":

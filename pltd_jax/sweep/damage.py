@@ -64,7 +64,7 @@ class Damage:
         cause = f"{case.pattern} at rate {case.sampling_rate:g} leaves no entry of '{case.image}'"
         require(known.any(), f"{cause} observed.")
         if case.noise:
-            image = np.float32(image + peak * _noise(case, image))
+            image = (image + peak * _noise(case, image)).astype(np.float32)
         given: Any = {"noisy": case.noise > 0, "times": truth.times, "references": truth.references}
         return observation_of(Scene(image, known, **given), tuple(map(slice, image.shape)))
 

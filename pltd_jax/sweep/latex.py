@@ -63,7 +63,7 @@ def _cells(each: Standing) -> list[str]:
         f"{cell.mean():.2f}" if cell.good else "",
         f"${gain.mean:+.2f}$" if gain else "baseline" * each.is_baseline,
         f"${gain}$" if gain and str(gain) else "",
-        str(each.gain.count) if each.gain else "",
+        str(each.gain.size) if each.gain else "",
     ]
 
 
