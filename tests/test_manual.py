@@ -134,7 +134,7 @@ def test_the_reference_names_every_export(module, page):
         assert re.search(rf"`{name}[`(]", text_of(f"docs/{page}")), name
 
 
-@pytest.mark.parametrize("name", sorted({*pltd_jax.__all__} - {"core", "InputError"}))
+@pytest.mark.parametrize("name", sorted({*pltd_jax.__all__} - {"core", "solvers", "InputError"}))
 def test_the_reference_names_every_argument_and_field(name):
     code = " ".join(re.findall(r"`(.*?)`", BLOCK.sub("", text_of("docs/python.md"))))
     arguments = inspect.signature(getattr(pltd_jax, name)).parameters

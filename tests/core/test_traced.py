@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from pltd_jax import InputError, core, draw_mask, restore, score, solvers
+from pltd_jax import InputError, core, draw_mask, restore, score, solvers, tokens
 
 KEY = jax.random.key(0)
 RATES = np.float32([0.3, 0.5, 0.7])
@@ -68,15 +68,26 @@ def test_the_patches_improve_any_estimate(truth, masks):
     assert score(truth, refined[1]).psnr > score(truth, np.where(masks[1], truth, flat)).psnr + 3
 
 
-def test_complete_is_what_restore_does(photo):
-    truth = photo[:, :32].astype(np.float32) / 255
-    masks = np.stack([draw_mask("random", truth.shape, 0.3, seed) for seed in range(3)])
-    wholes = batched_and_singly(lambda each: core.complete(each, KEY), truth, masks)
-    restored = [restore(truth, mask, settings={"latent": "low_rank"}).image for mask in masks]
-    ours, theirs = (
-        np.mean([score(truth, each).psnr for each in run]) for run in (wholes, restored)
+def test_complete_is_what_restore_does(photo, backbone, warm_exports, monkeypatch):
+    monkeypatch.setattr("pltd_jax.core.patches.SIDES", (4,))  # these masks pick no other
+    truth, keys = photo[:, :32].astype(np.float32) / 255, jax.random.split(KEY, 3)
+    masks = [draw_mask("random", truth.shape, 0.3, seed) for seed in range(3)]
+    problems = [
+        core.Problem(truth * each, each, tokens=tokens(truth * each, each, backbone=backbone))
+        for each in masks
+    ]
+    stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *problems)
+    together, alone, restored = (
+        np.array([score(truth, np.asarray(each)).psnr for each in run])
+        for run in (
+            jax.jit(jax.vmap(core.complete))(stacked, keys),
+            map(jax.jit(core.complete), problems, keys),
+            (restore(truth, each, backbone=backbone).image for each in masks),
+        )
     )
-    assert ours == pytest.approx(theirs, abs=0.2)
+    assert together == pytest.approx(alone, abs=0.05)
+    assert together.mean() == pytest.approx(restored.mean(), abs=0.2)
+    assert jax.eval_shape(core.complete, core.Problem(truth, masks[0]), KEY).shape == truth.shape
 
 
 def test_krige_is_what_restore_does(photo):
