@@ -44,7 +44,7 @@ def run(recipe: Callable[[Setup], Iterable[Row]], images: str) -> None:
     steps = flags.DEFINE_integer("steps", None, "In place of the recipe's.")
 
     def main(_argv: Sequence[str]) -> None:
-        tune_process(None)
+        tune_process()
         logging.set_verbosity(logging.WARNING)
         paths = [Path(data_dir.value, file).expanduser() for file in files.value]
         setup = Setup(paths, Path(workdir.value).expanduser(), backbone.value, steps.value)

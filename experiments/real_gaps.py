@@ -86,7 +86,7 @@ def scores(errors: Entries, deviations: Entries | None) -> Row:
 def scored(case: Case, method: str, reference: str, options: Mapping[str, Any]) -> Row:
     """Takes over its process's settings, and reads its peak memory."""
     with tempfile.TemporaryDirectory() as cache:
-        tune_process(cache)
+        tune_process()
         started = perf_counter()
         if method in PEERS:
             values, deviations = by_peer(case, method)

@@ -124,7 +124,7 @@ def pltd(capsys, monkeypatch):
     """Runs the command in this process, and returns its status, output and remarks."""
     from pltd_jax import cli
 
-    monkeypatch.setattr("pltd_jax.cli.parsing.tune_process", lambda cache_dir: None)
+    monkeypatch.setattr("pltd_jax.cli.parsing.tune_process", lambda: None)
 
     def run(*arguments):
         status = cli.main([str(argument) for argument in arguments])

@@ -42,7 +42,7 @@ def run_command(command: ModuleType, arguments: Sequence[str]) -> int:
         raise InputError(f"unknown flag --{error.flagname}: {hint}") from None
     except flags.Error as error:
         raise InputError(str(error)) from None
-    tune_process(values.cache_dir)
+    tune_process()
     return int(command.run(values, [Path(path).expanduser() for path in paths]))
 
 

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, PRNGKeyArray
@@ -53,10 +52,10 @@ def complete(problem: Problem, key: PRNGKeyArray, **settings: Any) -> Tensor:
     return jnp.where(flat.observed, flat.values, estimate).reshape(shape)
 
 
-@jax.jit
 def with_residual(problem: Problem, estimate: Tensor) -> Tensor:
     """Spreads what the estimate misses at the observed entries into the gaps."""
-    missed = replace(problem, values=problem.values - estimate, band_means=jnp.zeros(()))
+    means = jnp.zeros((1, 1, *estimate.shape[2:]))
+    missed = replace(problem, values=problem.values - estimate, band_means=means)
     return estimate + smooth_fill(missed)
 
 

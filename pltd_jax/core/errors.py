@@ -9,6 +9,7 @@ from jaxtyping import Array, Bool, Float
 
 from pltd_jax.core.holdout import HeldOut
 from pltd_jax.data.uncertainty import NINETY_PERCENT
+from pltd_jax.ops.compiling import jit
 from pltd_jax.ops.planes import blurred, distances, shifted
 from pltd_jax.ops.precision import single_precision
 from pltd_jax.ops.tensors import Index, Scalar, Tensor
@@ -46,7 +47,7 @@ class ErrorModel(NamedTuple):
 
     @staticmethod
     @single_precision()
-    @jax.jit
+    @jit(light_below=4e6)
     def of(trial: Drafts, held: HeldOut) -> "ErrorModel":
         def quantile(values: Array, share: float) -> Array:
             return jnp.nanquantile(jnp.where(held.real, values, jnp.nan), share, axis=-1)
@@ -79,7 +80,7 @@ class ErrorModel(NamedTuple):
         return jax.lax.cond(held.real.any(), lambda: learned, lambda: untested)
 
     @single_precision()
-    @jax.jit
+    @jit(light_below=4e6)
     def squared(self, drafts: Drafts) -> Tensor:
         logarithm = jnp.full(drafts.final.shape, self.level)
         for slope, low, high, sign in zip(*self[1:4], _signs(drafts), strict=True):

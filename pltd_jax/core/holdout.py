@@ -8,6 +8,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from pltd_jax.core.problem import Problem
 from pltd_jax.data.gap_shapes import is_joined
+from pltd_jax.ops.compiling import jit
 from pltd_jax.ops.planes import Planes, sampled
 from pltd_jax.ops.precision import single_precision
 from pltd_jax.ops.tensors import Index, Scalar
@@ -26,7 +27,7 @@ BLOCK = 8  # pixels; the errors within a block are not independent evidence
 
 
 @single_precision()
-@jax.jit
+@jit(light_below=2e7)
 def hold_out(problem: Problem, key: PRNGKeyArray) -> Bool[Array, "*shape"]:
     """Pieces of shifted copies of the gaps: single entries, pixels, stripes or clouds."""
     series = problem.as_series()
@@ -87,7 +88,7 @@ class HeldOut(NamedTuple):
 
     @staticmethod
     @single_precision()
-    @jax.jit
+    @jit(light_below=2e7)
     def of(values: Planes, held: Bool[Array, "height width *rest"]) -> "HeldOut":
         places, real = sampled(held, min(MOST_COMPARED, held.size))
         rows, columns = jnp.unravel_index(places, held.shape)[:2]
@@ -98,7 +99,7 @@ class HeldOut(NamedTuple):
         return jnp.where(self.real, estimate.ravel()[self.places], 0)
 
     @single_precision()
-    @jax.jit
+    @jit(light_below=2e7)
     def gain(self, estimate: Planes, rival: Planes) -> tuple[Scalar, Scalar]:
         """The share of the rival's squared error that is gone, and that gain in standard errors."""
         own, other = (jnp.square(self.values - self.at(each)) for each in (estimate, rival))
@@ -106,7 +107,7 @@ class HeldOut(NamedTuple):
         return gains.sum(), gains.sum() / (jnp.linalg.norm(gains) + 1e-30)
 
     @single_precision()
-    @jax.jit
+    @jit(light_below=2e7)
     def weights(
         self, base: Planes, others: list[Planes], default: float
     ) -> Float[Array, " others"]:

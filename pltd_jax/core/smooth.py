@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from pltd_jax.core.problem import Problem
+from pltd_jax.ops.compiling import jit
 from pltd_jax.ops.planes import Size, within
 from pltd_jax.ops.precision import single_precision
 from pltd_jax.ops.tensors import Index, Tensor
@@ -25,7 +26,7 @@ RIDGE = 1e-3
 
 
 @single_precision()
-@jax.jit
+@jit(light_below=3e5)
 def smooth_fill(problem: Problem) -> Tensor:
     """The method `gaussian`. Far from the data it tends to the problem's band means."""
     flat = problem.merged()

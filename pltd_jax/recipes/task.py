@@ -13,6 +13,8 @@ from pltd_jax.data.observation import Observation
 from pltd_jax.data.shapes import Cube, Curve, Noise
 from pltd_jax.methods.base import Fill, Iterative
 from pltd_jax.methods.fills import Gaussian
+from pltd_jax.ops.blas import one_blas_thread
+from pltd_jax.recipes import compile_cache
 from pltd_jax.recipes.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -135,17 +137,22 @@ def padded(array: np.ndarray, value: float = 0) -> Any:
     return np.pad(array, margins + [(0, 0)] * (array.ndim - 2), constant_values=value)
 
 
+def evaluated(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
+    """On the device, with its result back on the host."""
+    import jax
+
+    from pltd_jax.ops.compiling import compiling_quickly
+
+    compile_cache.use()
+    with jax.enable_x64(False), one_blas_thread(), compiling_quickly():
+        return jax.device_get(function(**arguments))
+
+
 def at_once(work: Work[T]) -> T:
     """Without a scheduler, for work that needs no fit."""
     try:
         while True:
             for call in next(work):
-                call.result = _on_host(call.function(**call.arrays, **dict(call.static)))
+                call.result = evaluated(call.function, call.arrays | dict(call.static))
     except StopIteration as done:
         return done.value
-
-
-def _on_host(result: Any) -> Any:
-    import jax
-
-    return jax.device_get(result)

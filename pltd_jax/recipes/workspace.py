@@ -10,6 +10,7 @@ import numpy as np
 
 from feature_export.cache import FeatureCache
 from pltd_jax.errors import refusing_backbones
+from pltd_jax.recipes import compile_cache
 
 HELD_IN_MEMORY = 32 * 2**20  # bytes
 
@@ -26,10 +27,13 @@ class Workspace:
         self._places: dict[Hashable, tuple[int, float]] = {}
 
     def __enter__(self) -> Self:
+        self._compiled = compile_cache.offered(self.cache.root)
+        self._compiled.__enter__()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._file.close()
+        self._compiled.__exit__(None, None, None)
 
     def keep(self, key: Hashable, array: np.ndarray, seconds: float) -> None:
         self._places[key] = self._file.seek(0, os.SEEK_END), seconds

@@ -10,8 +10,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from pltd_jax.ops.blas import one_blas_thread
-from pltd_jax.recipes.task import Call
+from pltd_jax.ops.compiling import jit
+from pltd_jax.recipes.task import Call, evaluated
 from pltd_jax.run.memory import is_out_of_memory
 
 log = logging.getLogger(__name__)
@@ -31,8 +31,7 @@ def run_calls(calls: Sequence[Call]) -> None:
         width = len(group)
         while group:
             try:
-                with jax.enable_x64(False), one_blas_thread():
-                    _run(group[:width])
+                _run(group[:width])
                 group = group[width:]
             except (RuntimeError, MemoryError, ValueError) as error:
                 if not (is_out_of_memory(error) and (width := min(width, len(group)) // 2)):
@@ -49,12 +48,12 @@ def _run(calls: Sequence[Call]) -> None:
     jax.monitoring.register_event_time_span_listener(note)
     try:
         if len(calls) == 1:
-            first.result = jax.device_get(first.function(**first.arrays, **dict(first.static)))
+            first.result = evaluated(first.function, first.arrays | dict(first.static))
         else:
             batch = jax.tree.map(
                 lambda *leaves: jnp.stack(leaves), *(call.arrays for call in calls)
             )
-            results = jax.device_get(_batched(first.function, first.static)(**batch))
+            results = evaluated(_batched(first.function, first.static), batch)
             for index, call in enumerate(calls):
                 call.result = jax.tree.map(lambda leaf, index=index: leaf[index], results)
     finally:
@@ -68,4 +67,4 @@ def _run(calls: Sequence[Call]) -> None:
 
 @functools.lru_cache(maxsize=64)
 def _batched(function: Callable[..., Any], static: tuple[tuple[str, Hashable], ...]) -> Any:
-    return jax.jit(jax.vmap(functools.partial(function, **dict(static))))
+    return jit()(jax.vmap(functools.partial(function, **dict(static))))

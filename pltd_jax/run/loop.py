@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import PyTree
 
 from pltd_jax.data.shapes import Cube, Curve
+from pltd_jax.recipes import compile_cache
 from pltd_jax.recipes.fit import STRIDE
 from pltd_jax.recipes.task import Fit
 from pltd_jax.run.batching import Kind
@@ -41,6 +42,7 @@ class BatchedRun:
         self.looks: list[Any] = []  # for each look so far, a point of each member's curve
         # The number of steps is an input, so changing it compiles nothing.
         structure = dataclasses.replace(config.structure(), steps=0)
+        compile_cache.use()
         self._program = program_for(structure, tuple(self._devices))
         self._inputs = self._to_devices(_stacked([_inputs(fit) for fit in fits]))
         self._losses = np.zeros((len(fits), self.steps), np.float32)

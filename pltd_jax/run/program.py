@@ -13,6 +13,7 @@ from jaxtyping import Array, Float, PyTree, UInt32
 
 from pltd_jax.core import Problem, Solver, State
 from pltd_jax.methods.base import Iterative
+from pltd_jax.ops.compiling import EFFORT
 from pltd_jax.ops.tensors import Index, Tensor
 
 LONGEST_CALL = 100  # steps
@@ -21,7 +22,6 @@ TRACED = (
     "gradient_norm",
     "evaluations",
 )  # the Metrics kept of each step besides the misfit
-EFFORT = "xla_backend_optimization_level"
 
 
 class Inputs(NamedTuple):

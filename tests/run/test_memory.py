@@ -210,14 +210,9 @@ def test_too_many_processes_are_refused():
 @pytest.mark.parametrize(
     ("own", "preallocates"), [("", "false"), ("XLA_CLIENT_MEM_FRACTION", None)]
 )
-def test_the_command_shares_the_gpu_and_mends_its_cache(tmp_path, monkeypatch, own, preallocates):
+def test_the_command_shares_the_gpu(monkeypatch, own, preallocates):
     monkeypatch.setattr("os.environ", environment := {own: "0.5"})
     monkeypatch.setattr("sys.path", [])
     monkeypatch.setattr("pltd_jax.cli.process.keep_freed_memory", lambda: None)
-    tune_process(str(tmp_path))
-    (folder := tmp_path / environment["JAX_COMPILATION_CACHE_DIR"]).mkdir()
-    for name in ("a-cache", "a-atime", "b-cache"):
-        (folder / name).touch()
-    tune_process(str(tmp_path))
-    assert {path.name for path in folder.iterdir()} == {"a-cache", "a-atime"}
+    tune_process()
     assert environment.get("XLA_PYTHON_CLIENT_PREALLOCATE") == preallocates

@@ -12,6 +12,7 @@ from jaxtyping import Array, Bool, Float, Int, Shaped
 from pltd_jax.core.kriging.references import look_alikes
 from pltd_jax.core.problem import Problem
 from pltd_jax.core.series.process import YEAR, usual_interval
+from pltd_jax.ops.compiling import jit
 from pltd_jax.ops.planes import Size
 from pltd_jax.ops.tensors import Tensor
 
@@ -32,7 +33,7 @@ class Channels:
     dates: int = field(metadata={"static": True})
 
     @staticmethod
-    @jax.jit
+    @jit(light_below=4e6)
     def of(series: Problem) -> "Channels":
         flat, times = series.merged(), jnp.asarray(series.times)
         stack: Any = jnp.where(flat.observed, flat.values, jnp.nan)

@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from pltd_jax.core.kriging.blocks import NEIGHBOURS, Block, Weights, first_weights, predict
 from pltd_jax.core.kriging.channels import Channels
+from pltd_jax.ops.compiling import jit
 from pltd_jax.ops.planes import sampled
 from pltd_jax.ops.tensors import Index, Scalar, Tensor
 
@@ -18,7 +19,7 @@ Marks = Bool[Array, "height width own"]  # of the problem's own channels
 
 SIDE = 16  # pixels, of a block
 REACH = 32  # pixels, within which every clear one may be a neighbour; beyond it, a sample may
-BATCH, STEPS, TAUGHT = 12, 60, 96  # blocks a step; steps; held-out pixels a block
+BATCH, STEPS, TAUGHT = 8, 40, 96  # blocks a step; steps; held-out pixels a block
 
 
 class Blocks(NamedTuple):
@@ -86,7 +87,7 @@ class Blocks(NamedTuple):
         return Block(places, real, values, observed, live, targets, self.lags[frame])
 
 
-@jax.jit
+@jit()
 def learned(
     channels: Channels, filled: Tensor, truth: Tensor, held: Marks, key: PRNGKeyArray
 ) -> Weights:
@@ -121,7 +122,7 @@ def learned(
     return weights
 
 
-@jax.jit
+@jit()
 def refilled(
     channels: Channels, filled: Tensor, wanted: Marks, weights: Weights, key: PRNGKeyArray
 ) -> Tensor:

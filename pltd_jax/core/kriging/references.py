@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
+from pltd_jax.ops.compiling import jit
 from pltd_jax.ops.planes import sampled
 from pltd_jax.ops.regression import bells
 from pltd_jax.ops.tensors import Tensor
@@ -43,7 +44,7 @@ def look_alikes(image: Tensor, reference: Tensor) -> Tensor:
     return jnp.where(known, means, jnp.nan).reshape(*image.shape[:2], -1)
 
 
-@jax.jit
+@jit(light_below=4e6)
 def is_related(image: Tensor, reference: Tensor) -> Bool[Array, ""]:
     """False if there is evidence enough, and no two bands' differences correlate at any lag.
 

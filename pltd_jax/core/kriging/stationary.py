@@ -4,7 +4,6 @@ The learning is stochastic EM: draw the gaps under the spectrum, and fit the spe
 field. Their mean would not do in place of a draw, since it is smoother than the data.
 """
 
-import functools
 import math
 from typing import Any, NamedTuple
 
@@ -18,6 +17,7 @@ from pltd_jax.core.kriging.channels import Channels
 from pltd_jax.core.kriging.conditioning import Gaps, conditioned
 from pltd_jax.core.kriging.frequencies import Frequencies, frequencies_of
 from pltd_jax.core.kriging.spectrum import Field, Spectrum, first_guess, fitted, restricted
+from pltd_jax.ops.compiling import jit
 from pltd_jax.ops.planes import within
 from pltd_jax.ops.tensors import Index, Tensor
 
@@ -93,7 +93,7 @@ def _unlearned(channels: Channels) -> Covariance:
     return Covariance(first_guess((same_band + np.eye(len(same_band))) / 2, SLOPE), units)
 
 
-@functools.partial(jax.jit, static_argnames="shape")
+@jit("shape")
 def _kriged(
     channels: Channels,
     known: Covariance,

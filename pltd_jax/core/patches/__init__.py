@@ -1,6 +1,5 @@
 """Refines an estimate by what its own similar patches say."""
 
-import functools
 import math
 
 import jax
@@ -14,6 +13,7 @@ from pltd_jax.core.patches.styles import Patching, Style
 from pltd_jax.core.problem import Problem
 from pltd_jax.core.smooth import step_scatter
 from pltd_jax.errors import require
+from pltd_jax.ops.compiling import jit
 from pltd_jax.ops.planes import Size, mirrored, within
 from pltd_jax.ops.precision import single_precision
 from pltd_jax.ops.tensors import Index, Tensor
@@ -35,7 +35,7 @@ MOST_ENTRIES = 192  # likewise, that a patch uses
 
 
 @single_precision()
-@functools.partial(jax.jit, static_argnames=("patching", "style"))
+@jit("patching", "style")
 def refine(
     problem: Problem,
     estimate: Tensor,

@@ -16,6 +16,7 @@ from pltd_jax.core.problem import Problem
 from pltd_jax.core.series import sensors as other_sensors
 from pltd_jax.core.series.process import MEMORY, YEAR, Dates, Stack, forecasts, usual_interval
 from pltd_jax.core.series.sensors import Sensor
+from pltd_jax.ops.compiling import jit
 from pltd_jax.ops.planes import blurred, sampled
 from pltd_jax.ops.precision import single_precision
 from pltd_jax.ops.tensors import Scalar
@@ -36,7 +37,7 @@ class Dated(NamedTuple):
 
 
 @single_precision()
-@jax.jit
+@jit(light_below=4e6)
 def across_dates(problem: Problem, filled: Stack, sensors: tuple[Sensor, ...] = ()) -> Dated:
     """For a problem whose dates are in order, and a fill of those that have an observed entry."""
     series = problem.as_series()
@@ -103,9 +104,9 @@ def across_dates(problem: Problem, filled: Stack, sensors: tuple[Sensor, ...] = 
     # With under three dates little can be tested, so a date may differ as much as the data does.
     extent = jnp.ptp(jnp.where(observed, values, 0), axis=(0, 1, 3), keepdims=True)
     news = jnp.tensordot(shares[1:], stacked[1:], 1)
-    prior = jnp.where(
-        news.any(axis=(0, 1, 3), keepdims=True), extent**2 / 16 + news**2 / 4, extent**2 / 4
-    )
+    prior = extent**2 / 4
+    if sensors:
+        prior = jnp.where(news.any(axis=(0, 1, 3), keepdims=True), (prior + news**2) / 4, prior)
     variances = jnp.maximum(variances, prior * jnp.clip((3 - tests[:, None]) / 2, 0, 1) ** 2)
     blend = jnp.where(observed, series.values, estimate + own_share * (values - estimate) + offsets)
     return Dated(blend, jnp.where(observed, 0, (1 - own_share) * variances), own_share)

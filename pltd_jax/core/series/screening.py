@@ -13,6 +13,7 @@ from jaxtyping import Array, Bool, Float
 
 from pltd_jax.core.problem import Problem
 from pltd_jax.core.series.process import MEMORY, Forecasts, Stack, forecasts, usual_interval
+from pltd_jax.ops.compiling import jit
 from pltd_jax.ops.planes import blurred, distances, sampled
 from pltd_jax.ops.precision import single_precision
 from pltd_jax.ops.tensors import Index
@@ -38,7 +39,7 @@ class Screened(NamedTuple):
 
 
 @single_precision()
-@jax.jit
+@jit(light_below=2e6)
 def screen(problem: Problem) -> Screened:
     """For a problem whose dates are in order."""
     series = problem.as_series()
