@@ -1,8 +1,7 @@
 """What a sweep does to its clean images: an operator, then noise, then a mask."""
 
 import functools
-import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -28,20 +27,11 @@ class Damage:
         self._patterns = _by_name("patterns", map(find_pattern, grid.patterns))
         self._operators = _by_name("operators", map(find_operator, grid.operators))
         clashes = self._patterns.keys() & images.masks if grid.sampling_rates else ()
-        require(not clashes, f"a mask and a pattern are both called {clashes}; rename the mask.")
+        require(
+            not clashes,
+            f"a mask and a pattern are both called {', '.join(clashes)}; rename the mask.",
+        )
         self.observation = functools.lru_cache(maxsize=4)(self._observe)
-
-    def cases(self) -> Iterator[Case]:
-        grid, images = self._grid, self._images
-        for image in images.names:
-            masks = [*itertools.product(self._patterns, map(float, grid.sampling_rates))]
-            masks += [(name, float(images.mask(image, name).mean())) for name in images.masks]
-            axes = masks, map(int, grid.seeds), self._operators, map(float, grid.noise)
-            for (pattern, rate), seed, operator, noise in itertools.product(*axes):
-                if rate < 1 or operator or noise:
-                    yield Case(image, pattern, rate, seed, operator, noise)
-                else:
-                    require(pattern not in images.masks, f"mask '{pattern}' hides no entry.")
 
     def fingerprints(self, case: Case) -> list[str]:
         """Of the user's own code in it."""

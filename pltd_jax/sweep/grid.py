@@ -4,7 +4,7 @@ import itertools
 import math
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from pathlib import Path
@@ -125,6 +125,22 @@ class Grid:
         for variant in self.variants():
             check(variant, self.seeds)
         check_peak(self.peak)
+
+    def cases(
+        self, images: Iterable[str], given: Callable[[str], dict[str, float]] = lambda image: {}
+    ) -> Iterator[Case]:
+        """`given` tells the rate of each of an image's given masks."""
+        patterns = [find_pattern(pattern).name for pattern in self.patterns]
+        operators = [each and each.name for each in map(find_operator, self.operators)]
+        for image in images:
+            masks = (
+                *itertools.product(patterns, map(float, self.sampling_rates)),
+                *given(image).items(),
+            )
+            axes: Any = masks, map(int, self.seeds), operators, map(float, self.noise)
+            for (pattern, rate), seed, operator, noise in itertools.product(*axes):
+                if rate < 1 or operator or noise:
+                    yield Case(image, pattern, rate, seed, operator, noise)
 
     def at_baseline(self) -> "Grid":
         """With the baseline's values in place of their lists."""

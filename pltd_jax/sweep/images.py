@@ -54,6 +54,13 @@ class Images:
         self.truth = functools.lru_cache(maxsize=4)(self._read)
         self.mask = functools.lru_cache(maxsize=4)(self._read_mask)
 
+    def rates(self, image: str) -> dict[str, float]:
+        """The share that each given mask leaves of it."""
+        rates = {name: float(self.mask(image, name).mean()) for name in self.masks}
+        for name, rate in rates.items():
+            require(0 < rate < 1, f"mask '{name}' must hide some of '{image}', and not all of it.")
+        return rates
+
     def _read(self, name: str) -> Truth:
         source, selection = (
             self._sources[name],

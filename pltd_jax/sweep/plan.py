@@ -58,7 +58,7 @@ class SweepPlan:
 
     def _add(self, variants: list[Choices]) -> None:
         found = {job.key: (job, planned) for job, planned in self.jobs.items()}
-        for case in self.damage.cases():
+        for case in self.grid.cases(self.images.names, self.images.rates):
             seen = self.damage.observation(case)
             facts = replace(survey(seen), rgb=self.images.truth(case.image).rgb)
             for variant in variants + [PLAIN] * facts.operator:

@@ -45,25 +45,30 @@ def test_the_operators_compute_what_they_say(photo):
     assert taken[0, 0]
 
 
-@pytest.mark.parametrize("operator", ["blur", "downsample", "coded", "fourier"])
-def test_pltd_beats_the_plain_inverse(operator, photo, tmp_path):
-    light = {
-        "latent": ["low_rank"],
-        "widths": ["8"],
-        "band_weight": [None],
-        "transform": ["per_pixel"],
-    }
-    axes = {
-        "operators": [operator],
-        "noise": [0.02],
-        "optimizers": ["adam"],
-        "settings": light
-        | {"smoothness": [2.5], "edge_weight": [1e-3 if operator == "fourier" else 1e-4]},
-    }
-    grid = Grid(images={"a": photo}, sampling_rates=[1], **axes, learning_rates=[0.03])
-    plain, fitted = run_sweep(grid, tmp_path)
+LIGHT = {"widths": 8, "transform": "per_pixel", "smoothness": 2.5, "optimizer": "adam"}
+LIGHT |= {"edge_weight": 1e-4, "band_weight": None, "learning_rate": 0.03}
+
+
+@pytest.mark.parametrize(
+    ("operator", "settings"),
+    [("blur", LIGHT), ("downsample", LIGHT), ("coded", LIGHT), ("fourier", {})],
+)
+def test_pltd_beats_the_plain_inverse(operator, settings, photo, tmp_path):
+    axes = {name: [str(value)] for name, value in {"latent": "low_rank", **settings}.items()}
+    damage = {"sampling_rates": [1], "operators": [operator], "noise": [0.02]}
+    plain, fitted = run_sweep(Grid(images={"a": photo}, **damage, settings=axes), tmp_path)
     assert (plain["method"], fitted["operator"], fitted["noise"]) == ("linear", operator, 0.02)
-    assert fitted["psnr"] > plain["psnr"]
+    assert fitted["psnr"] > plain["psnr"] + 0.3
+
+
+def test_any_method_denoises_and_fills_at_once(photo, tmp_path):
+    axes = {"methods": ["linear", "tnn"], "noise": [0.1], "steps": 30}
+    rows = run_sweep(Grid(images={"a": photo}, sampling_rates=[0.8], **axes), tmp_path)
+    for row in rows:
+        arrays = WorkFolder(tmp_path).arrays(row["job"])
+        assert arrays["restored"].dtype == photo.dtype
+        assert (arrays["restored"] != photo)[arrays["observed"]].mean() > 0.8, "no truth is pasted"
+        assert 18 < row["psnr"] == row["fit_psnr"] < 24
 
 
 class Pixels(nn.Module):
@@ -161,6 +166,7 @@ def test_a_job_has_the_dates_and_references_that_restore_would_have(tmp_path):
         ({"images": {"a": np.where(SERIES > 0.5, np.nan, SERIES)}}, "which has gaps"),
         ({"reference": [SERIES]}, "its reference is the image itself"),
         ({"missing_masks": {"m": np.eye(3)}}, "mask 'm'"),
+        ({"missing_masks": {"m": np.zeros((12, 12))}}, "must hide some of 'a'"),
         ({"times": [1, 2]}, "2 times"),
     ],
 )
