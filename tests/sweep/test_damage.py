@@ -62,7 +62,7 @@ def test_pltd_beats_the_plain_inverse(operator, settings, photo, tmp_path):
 
 
 def test_any_method_denoises_and_fills_at_once(photo, tmp_path):
-    axes = {"methods": ["linear", "tnn"], "noise": [0.1], "steps": 30}
+    axes = {"methods": ["linear", "tnn"], "noise": [0.1]}
     rows = run_sweep(Grid(images={"a": photo}, sampling_rates=[0.8], **axes), tmp_path)
     for row in rows:
         arrays = WorkFolder(tmp_path).arrays(row["job"])
