@@ -8,6 +8,7 @@ from pltd_jax import draw_mask
 from pltd_jax.core import Problem
 from pltd_jax.core.low_rank import FACTORS
 from pltd_jax.data.observation import Observation
+from pltd_jax.data.survey import survey
 from pltd_jax.methods import pltd as presets
 from pltd_jax.ops.convolution import reference
 
@@ -32,7 +33,7 @@ def problem_of(seen, tokens):
 )
 def test_parameter_counts(settings, published):
     seen = blank((256, 256, 31))
-    model = presets.paper(seen).changed(settings).network("cpu")
+    model = presets.paper(survey(seen)).changed(settings).network("cpu")
     problem = problem_of(seen, np.zeros((16, 16, 384), np.float32))
     shapes = jax.eval_shape(model.init, jax.random.key(0), problem)
     assert sum(leaf.size for leaf in jax.tree.leaves(shapes)) == published
@@ -74,7 +75,7 @@ def literal(config, params, tokens, area):
 )
 def test_the_folded_layer_equals_the_literal_formula(platform, settings):
     seen, rng = blank((13, 10, 2)), np.random.default_rng(0)
-    config = presets.paper(seen).changed({"widths": "5", "rank": 3, **settings})
+    config = presets.paper(survey(seen)).changed({"widths": "5", "rank": 3, **settings})
     tokens = None if config.latent == "low_rank" else rng.standard_normal((4, 3, 6), np.float32)
     model, problem = config.network(platform), problem_of(seen, tokens)
     shapes = jax.eval_shape(model.init, jax.random.key(0), problem)["params"]
@@ -96,7 +97,7 @@ def test_the_folded_layer_equals_the_literal_formula(platform, settings):
     ("bands", "steps", "guide"), [(3, 1500, (1, 2, 3)), (31, 4500, (28, 17, 6))]
 )
 def test_the_paper_preset_adds_nothing(bands, steps, guide):
-    config = presets.paper(blank((16, 16, bands)))
+    config = presets.paper(survey(blank((16, 16, bands))))
     assert (config.steps, config.guide_bands, config.backbone) == (steps, guide, "dinov3-vits16")
     assert (config.optimizer.name, config.learning_rate, config.weight_decay) == (
         "adam",
@@ -110,7 +111,10 @@ def test_the_paper_preset_adds_nothing(bands, steps, guide):
 
 def test_fast_has_one_structure_for_all_rates_and_weaker_priors_for_denser_samples():
     draws = np.random.default_rng(0).random((24, 24, 31))
-    sparse, dense = (presets.fast(Observation.of(draws, draws < rate)) for rate in (0.02, 0.3))
+    sparse, dense = (
+        presets.fast(survey(Observation.of(draws, draws < rate)), short=True)
+        for rate in (0.02, 0.3)
+    )
     assert sparse.structure() == dense.structure()
     assert sparse.edge_weight > dense.edge_weight > 0
 
@@ -121,5 +125,5 @@ def test_fast_has_one_structure_for_all_rates_and_weaker_priors_for_denser_sampl
 )
 def test_only_wide_gaps_strengthen_the_edge_prior(pattern, rate, factor):
     observed = draw_mask(pattern, (320, 320, 3), rate)
-    config = presets.fast(Observation.of(observed * 1.0, observed))
+    config = presets.fast(survey(Observation.of(observed * 1.0, observed)), short=True)
     assert config.edge_weight == pytest.approx(1e-3 * factor)

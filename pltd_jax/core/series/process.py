@@ -1,6 +1,6 @@
 """Each pixel as a Gaussian process in time: a level of its own, and departures that fade."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -52,8 +52,8 @@ def forecasts(values: Stack, weights: Stack, days: Dates, memory: Scalar) -> For
 
     def sweep(reverse: bool) -> tuple[Stack, Stack]:
         kept = jnp.pad(jnp.exp(-jnp.diff(days) / memory), (0, 1) if reverse else (1, 0))
-        start: Any = jnp.zeros_like(by_date[0][0]), jnp.ones_like(by_date[1][0])
-        _, (mean, variance) = jax.lax.scan(step, start, (*by_date, kept), reverse=reverse)
+        start = jnp.zeros_like(by_date[0][0]), jnp.ones_like(by_date[1][0])
+        mean, variance = jax.lax.scan(step, start, (*by_date, kept), reverse=reverse)[1]
         return jnp.moveaxis(mean, 0, 3), jnp.moveaxis(variance, 0, 3)
 
     (past, doubt), (future, other) = sweep(False), sweep(True)
