@@ -26,7 +26,7 @@ ByBand = Float[Array, "bands dates"]
 # The covariances that are tried: memory in usual intervals, a season's weight, and the nugget.
 CANDIDATES = list(itertools.product((100, 8, 2), (0, 1, 4), (1e-4, 0.05, 0.3, 1.5)))
 PIXELS = 300  # that they are tried on
-SLIVER, SLIVER_SHARE = 40, 0.02  # with so few clear pixels, a date's own fill counts half
+SLIVER, SLIVER_SHARE = 10, 0.01  # with so few clear pixels, a date's own fill counts half
 IN_RUNS = 1.5  # empty dates come in runs, and their squared errors exceed the tests' by so much
 
 

@@ -27,7 +27,9 @@ RADIUS = 1.5  # pixels, over which sizes are averaged
 # Sizes are squares, in the usual scatter. At the first an entry counts half; at the second it goes.
 DOUBTFUL, SUSPECT = 2, 25
 BESIDE_A_CLOUD = 3  # in place of SUSPECT, on a date whose clouds have a halo
-HALO, HALO_RATIO = 3, 2  # pixels; how much odder than the rest of the date they must be
+HALO = 3  # pixels
+FIRM_HALO = 16  # its mean size, times how much odder it is than the rest of its date
+MOST_IN_HALO = 0.8  # of the clear pixels, or there is too little else to compare with
 GROWTH = 2  # pixels
 LEAST_SCATTER = 0.15  # of a band's deviation, so that smooth data has no outliers
 SAMPLE = 20_000
@@ -97,7 +99,8 @@ def _has_halo(size: Pixels, clear: Marks, cloudy: Marks) -> Bool[Array, "1 dates
     rim, rest = (
         jnp.nan_to_num(size.mean(axis=(0, 1), where=clear & part)) for part in (beside, ~beside)
     )
-    return (rim > BESIDE_A_CLOUD) & (rim > HALO_RATIO * rest)
+    has_rest = (clear & beside).sum(axis=(0, 1)) < MOST_IN_HALO * clear.sum(axis=(0, 1))
+    return has_rest & (rim > jnp.maximum(BESIDE_A_CLOUD, 2 * rest)) & (rim**2 > FIRM_HALO * rest)
 
 
 def _unexplained(values: Stack, found: Forecasts, weights: Pixels) -> Stack:
