@@ -61,9 +61,16 @@ def test_no_fit_sees_what_it_is_scored_on():
 def test_clouds_are_the_datas_own_and_neighbouring_dates_are_not_hidden_together():
     known, days = np.isfinite(CLOUDY), np.array([0.0, 30, 10, 20, 40])
     even, odd = (fold.sum(axis=(0, 1, 2)) for fold in under_clouds(known, ~known, days, 0))
-    assert (even[1:].tolist(), odd.tolist()) == ([0, 0, 180, 0], [0, 180, 180, 0, 0])
+    assert (even[1:].tolist(), odd.tolist()) == ([0, 0, 180, 180], [0, 180, 180, 0, 0])
     folds = on_whole_dates(known, days)
     assert [days[fold.any(axis=(0, 1, 2))].tolist() for fold in folds] == [[30], [10], [20]]
+
+
+def test_clouds_fall_on_the_cloudy_dates_if_those_have_room():
+    known = np.ones((48, 48, 1, 5), bool)
+    known[:10, :20, :, [1, 3]] = False
+    [fold] = under_clouds(known, ~known, DAYS, 0)
+    assert fold.any(axis=(0, 1, 2)).tolist() == [False, True, False, True, False]
 
 
 def test_the_line_in_time_is_that_of_numpy():

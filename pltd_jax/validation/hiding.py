@@ -9,28 +9,34 @@ Days = Float64[np.ndarray, " dates"]
 # Each fold is a fit. With more of them, the dates round a tested one are more as they really are.
 CLOUD_FOLDS, DATE_FOLDS = 2, 3
 TRIES = 20
-LEAST, MOST = 0.02, 0.9  # of a date's clear entries that a moved cloud covers
+ROOM = 2000  # clear pixels on the partly clear dates; with fewer, all dates are tested
+LEAST = 0.02  # of a date's clear entries that a moved cloud should cover
 
 
 def under_clouds(known: Mask, gaps: Mask, days: Days, seed: int) -> list[Mask]:
-    """Each date with clear entries gets the gaps of a partly clear one, turned over and moved."""
+    """Each partly clear date gets the gaps of such a date too, turned over and moved."""
     rng, live = np.random.default_rng(seed), known.any(axis=(0, 1))
     shapes = gaps & live
     if len(days) > 1:  # what no date shows, as land in a sea, is no cloud
         shapes &= known.any(axis=3, keepdims=True)
     donors, hidden = np.flatnonzero(shapes.any(axis=(0, 1, 2))), np.zeros_like(known)
-    turns = _turns(known, days)
-    # A gap at an end of the series is harder than any real one, unless that end has some.
-    ends = np.isin(turns, (0, turns.max())) & (turns.max() > 2) & ~shapes.any(axis=(0, 1, 2))
-    for frame in np.flatnonzero((turns >= 0) & ~ends) if donors.size else ():
+    if not donors.size:
+        return []
+    turns, counts = _turns(known, days), known.sum(axis=(0, 1, 2))
+    # A sliver of clear pixels is far harder to fill from, so none is left where the data has none.
+    cloudiest = np.percentile(counts, 25, weights=shapes.sum((0, 1, 2)), method="inverted_cdf")
+    most = counts - np.minimum(counts / 2, cloudiest)
+    # The error depends on a date's neighbours, so it is tested on the dates that have the gaps.
+    have_room = known[..., donors].any(axis=2).sum() >= ROOM
+    for frame in donors if have_room else np.flatnonzero(turns >= 0):
         clear = known[..., frame]
         for _ in range(TRIES):
             down, across = rng.choice([-1, 1], 2)
             cloud = shapes[::down, ::across, :, rng.choice(donors)]
             cloud = np.roll(cloud, rng.integers(cloud.shape[:2]), (0, 1)) & clear
-            if 0 < cloud.sum() <= MOST * clear.sum():
+            if 0 < cloud.sum() <= most[frame]:
                 hidden[..., frame] = cloud
-                if cloud.sum() >= LEAST * clear.sum():
+                if cloud.sum() >= LEAST * counts[frame]:
                     break
     return _folds(hidden, turns, CLOUD_FOLDS)
 
