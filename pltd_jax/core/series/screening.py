@@ -28,8 +28,8 @@ RADIUS = 1.5  # pixels, over which sizes are averaged
 DOUBTFUL, SUSPECT = 2, 25
 BESIDE_A_CLOUD = 3  # in place of SUSPECT, on a date whose clouds have a halo
 HALO = 3  # pixels
-FIRM_HALO = 16  # its mean size, times how much odder it is than the rest of its date
-MOST_IN_HALO = 0.8  # of the clear pixels, or there is too little else to compare with
+FIRM_HALO = 20  # its mean size, times how much odder it is than the rest of its date, times bands
+ENOUGH_REST = 0.3  # of a date's clear pixels, to compare a halo with
 GROWTH = 2  # pixels
 LEAST_SCATTER = 0.15  # of a band's deviation, so that smooth data has no outliers
 SAMPLE = 20_000
@@ -79,7 +79,7 @@ def screen(problem: Problem) -> Screened:
     spike, lumps = jax.lax.fori_loop(0, ROUNDS, sizes, (0 * trust, 0 * trust))
     size, tested = jnp.sqrt(spike * lumps), live.sum() >= LEAST_DATES
     odd = (spike > SUSPECT) | (
-        _has_halo(size, clear, series.gaps.all(axis=2, keepdims=True)) & (size > BESIDE_A_CLOUD)
+        _has_halo(size, clear, series.gaps.all(axis=2, keepdims=True), values.shape[2]) & (size > BESIDE_A_CLOUD)
     )
     odd = tested & (distances(odd & clear, GROWTH + 1) <= GROWTH) & clear
     # What is left of a date that is mostly odd is haze too.
@@ -93,14 +93,15 @@ def _discount(spike: Pixels, lumps: Pixels) -> Pixels:
     return 1 / (1 + spike * jnp.maximum(spike, lumps) / DOUBTFUL**2)
 
 
-def _has_halo(size: Pixels, clear: Marks, cloudy: Marks) -> Bool[Array, "1 dates"]:
+def _has_halo(size: Pixels, clear: Marks, cloudy: Marks, bands: int) -> Bool[Array, "1 dates"]:
     """Whether a date is far odder beside its gaps than away from them, as with too tight a mask."""
     beside = distances(cloudy, HALO + 1) <= HALO
     rim, rest = (
         jnp.nan_to_num(size.mean(axis=(0, 1), where=clear & part)) for part in (beside, ~beside)
     )
-    has_rest = (clear & beside).sum(axis=(0, 1)) < MOST_IN_HALO * clear.sum(axis=(0, 1))
-    return has_rest & (rim > jnp.maximum(BESIDE_A_CLOUD, 2 * rest)) & (rim**2 > FIRM_HALO * rest)
+    enough = jnp.minimum(1, (~beside).mean(axis=(0, 1), where=clear) / ENOUGH_REST)
+    firm = rim**2 * bands * enough > FIRM_HALO * rest
+    return firm & (rim > jnp.maximum(BESIDE_A_CLOUD, 2 * rest))
 
 
 def _unexplained(values: Stack, found: Forecasts, weights: Pixels) -> Stack:
