@@ -167,8 +167,8 @@ def lighten(monkeypatch):
                 usual(*given, **named), **light | more
             )
 
-        for name in "fast", "long_fit":
-            monkeypatch.setattr(pltd, name, lighter(getattr(pltd, name)))
+        for owner, name in (pltd, "fast"), (pltd.Pltd, "after_kriging"):
+            monkeypatch.setattr(owner, name, lighter(getattr(owner, name)))
 
     return install
 
