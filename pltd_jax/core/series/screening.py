@@ -79,7 +79,8 @@ def screen(problem: Problem) -> Screened:
     spike, lumps = jax.lax.fori_loop(0, ROUNDS, sizes, (0 * trust, 0 * trust))
     size, tested = jnp.sqrt(spike * lumps), live.sum() >= LEAST_DATES
     odd = (spike > SUSPECT) | (
-        _has_halo(size, clear, series.gaps.all(axis=2, keepdims=True), values.shape[2]) & (size > BESIDE_A_CLOUD)
+        _has_halo(size, clear, series.gaps.all(axis=2, keepdims=True), values.shape[2])
+        & (size > BESIDE_A_CLOUD)
     )
     odd = tested & (distances(odd & clear, GROWTH + 1) <= GROWTH) & clear
     # What is left of a date that is mostly odd is haze too.
