@@ -73,6 +73,12 @@ def test_clouds_fall_on_the_cloudy_dates_if_those_have_room():
     assert fold.any(axis=(0, 1, 2)).tolist() == [False, True, False, True, False]
 
 
+def test_scattered_gaps_that_cover_most_leave_something_to_learn_from():
+    known = np.random.default_rng(0).random((64, 64, 1, 1)) < 0.1
+    [fold] = under_clouds(known, ~known, DAYS[:1], 0)
+    assert fold.sum() / known.sum() == pytest.approx(0.7, abs=0.02)
+
+
 def test_the_line_in_time_is_that_of_numpy():
     rng, days = np.random.default_rng(0), np.array([9.0, 0, 4, 30, 11])
     values, known = rng.random((3, 4, 1, 5)), rng.random((3, 4, 1, 5)) < 0.5

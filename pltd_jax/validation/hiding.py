@@ -4,13 +4,14 @@ import numpy as np
 from jaxtyping import Bool, Float64, Int
 
 Mask = Bool[np.ndarray, "height width bands dates"]
+Frame = Bool[np.ndarray, "height width bands"]
 Days = Float64[np.ndarray, " dates"]
 
 # Each fold is a fit. With more of them, the dates round a tested one are more as they really are.
 CLOUD_FOLDS, DATE_FOLDS = 2, 3
 TRIES = 20
 ROOM = 2000  # clear pixels on the partly clear dates; with fewer, all dates are tested
-LEAST = 0.02  # of a date's clear entries that a moved cloud should cover
+SHARE, MOST = 0.6, 0.7  # of a date's clear entries that a moved cloud should cover, and may
 
 
 def under_clouds(known: Mask, gaps: Mask, days: Days, seed: int) -> list[Mask]:
@@ -22,23 +23,31 @@ def under_clouds(known: Mask, gaps: Mask, days: Days, seed: int) -> list[Mask]:
     donors, hidden = np.flatnonzero(shapes.any(axis=(0, 1, 2))), np.zeros_like(known)
     if not donors.size:
         return []
-    turns, counts = _turns(known, days), known.sum(axis=(0, 1, 2))
-    # A sliver of clear pixels is far harder to fill from, so none is left where the data has none.
-    cloudiest = np.percentile(counts, 25, weights=shapes.sum((0, 1, 2)), method="inverted_cdf")
-    most = counts - np.minimum(counts / 2, cloudiest)
+
+    def moved() -> Frame:
+        down, across = rng.choice([-1, 1], 2)
+        cloud = shapes[::down, ::across, :, rng.choice(donors)]
+        return np.roll(cloud, rng.integers(cloud.shape[:2]), (0, 1))
+
     # The error depends on a date's neighbours, so it is tested on the dates that have the gaps.
-    have_room = known[..., donors].any(axis=2).sum() >= ROOM
+    turns, have_room = _turns(known, days), known[..., donors].any(axis=2).sum() >= ROOM
     for frame in donors if have_room else np.flatnonzero(turns >= 0):
         clear = known[..., frame]
-        for _ in range(TRIES):
-            down, across = rng.choice([-1, 1], 2)
-            cloud = shapes[::down, ::across, :, rng.choice(donors)]
-            cloud = np.roll(cloud, rng.integers(cloud.shape[:2]), (0, 1)) & clear
-            if 0 < cloud.sum() <= most[frame]:
-                hidden[..., frame] = cloud
-                if cloud.sum() >= LEAST * counts[frame]:
-                    break
+        # With equal shares, chance does not decide which dates count the most.
+        count = clear.sum()
+        tries = [moved() & clear for _ in range(TRIES)]
+        cloud = tries[np.abs(np.sum(tries, axis=(1, 2, 3)) - SHARE * count).argmin()]
+        hidden[..., frame] = _pieces_of(cloud, MOST * count, rng)
     return _folds(hidden, turns, CLOUD_FOLDS)
+
+
+def _pieces_of(cloud: Frame, most: float, rng: np.random.Generator) -> Frame:
+    """As many of its connected pieces as hold no more entries than that."""
+    from scipy import ndimage
+
+    labels, count = ndimage.label(cloud.any(axis=2))
+    order, sizes = 1 + rng.permutation(count), np.bincount(labels.ravel(), cloud.sum(2).ravel())
+    return cloud & np.isin(labels, order[np.cumsum(sizes[order]) <= most])[..., None]
 
 
 def on_whole_dates(known: Mask, days: Days) -> list[Mask]:
