@@ -7,7 +7,9 @@ A guide is a PNG or NPY, grey or of three bands: integers, or floats from 0 to 1
 
 import json
 import logging
+import os
 import sys
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -42,6 +44,7 @@ def read_guide(path: Path) -> Float32[np.ndarray, "height width 3"]:
 
 def export(work: dict[Path, Request], cache: FeatureCache) -> None:
     """Stores the tokens of every guide, loading each backbone once."""
+    parent = os.getppid()
     # Located before torch loads, so that a refusal is quick.
     names = sorted({request.backbone for request in work.values()})
     weights = {name: backbones.locate(name) for name in names}
@@ -53,7 +56,14 @@ def export(work: dict[Path, Request], cache: FeatureCache) -> None:
         cache.remember(name, weights[name].revision())
         for path, request in work.items():
             if request.backbone == name:
+                _wait_for(path, parent)
                 cache.store(request, extractor.tokens(read_guide(path), request.stride))
+
+
+def _wait_for(guide: Path, parent: int) -> None:
+    """The client may still be drawing it. If that fails, its folder goes."""
+    while not guide.exists() and guide.parent.exists() and os.getppid() == parent:
+        time.sleep(0.02)
 
 
 def requests(guides: Iterable[Path]) -> Iterator[tuple[Path, Request]]:

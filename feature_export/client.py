@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ from feature_export.atomic import writing
 from feature_export.cache import FeatureCache, Request, Tokens, npy_bytes
 
 REMARK = "note: "  # starts the child's lines that are meant for the user
+DRAWN_LATE = 4  # guides, while the child imports torch; each holds on to its image until then
 CRASHES = (-signal.SIGABRT, -signal.SIGSEGV)  # how CUDA's libraries end a process
 log = logging.getLogger(__name__)
 
@@ -42,20 +44,34 @@ def check_backbone(name: str, cache: FeatureCache) -> None:
 
 def export_missing(guides: Iterable[Guide], cache: FeatureCache) -> int:
     """Fills the cache for these guides, and returns how many it lacked."""
-    with tempfile.TemporaryDirectory(prefix="pltd-guides-") as folder:
+    with (
+        ThreadPoolExecutor(1) as beside,
+        tempfile.TemporaryDirectory(prefix="pltd-guides-") as folder,
+    ):
         misses: dict[Request, Path] = {}
-        for request, draw in guides:
-            check_backbone(request.backbone, cache)
-            if request not in misses and cache.load(request) is None:
-                misses[request] = Path(folder, f"{len(misses)}.npy")
-                backbones.token_grid((picture := draw()).shape, request.stride)
-                _write(misses[request], npy_bytes(picture))
+        undrawn: list[Guide] = []
+
+        def draw(guide: Guide) -> None:
+            backbones.token_grid((picture := guide.draw()).shape, guide.request.stride)
+            _write(path := misses[guide.request].with_suffix(".part"), npy_bytes(picture))
+            path.rename(misses[guide.request])
+
+        for guide in guides:
+            check_backbone(guide.request.backbone, cache)
+            if guide.request not in misses and cache.load(guide.request) is None:
+                misses[guide.request] = Path(folder, f"{len(misses)}.npy")
+                undrawn.append(guide)
+                if len(undrawn) > DRAWN_LATE:
+                    draw(undrawn.pop(0))
         if misses:
             cache.check_writable()
             manifest = Path(folder, "manifest.json")
             work = {str(path): dataclasses.asdict(request) for request, path in misses.items()}
             _write(manifest, json.dumps(work).encode())
-            _run_child(manifest, cache)
+            child = beside.submit(_run_child, manifest, cache)
+            for guide in undrawn:
+                draw(guide)
+            child.result()
     return len(misses)
 
 

@@ -1,6 +1,7 @@
 """Settings for the whole process, which the command may make and the library may not."""
 
 import ctypes
+import gc
 import os
 import platform
 import sys
@@ -12,6 +13,7 @@ def tune_process() -> None:
     """Must run before JAX loads."""
     keep_freed_memory()
     _share_the_gpu()
+    gc.set_threshold(100_000)  # importing and tracing make many objects, and few cycles
     sys.path.append("")  # last, so that module:function finds a file in the working folder
 
 

@@ -1,5 +1,6 @@
 """One observation, as the stages of a recipe see it, and how they ask for computation."""
 
+import threading
 from collections.abc import Callable, Generator, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     from pltd_jax.core import Problem
 
 T = TypeVar("T")
+# On a CPU, two programs at once can each wait for ever for the threads that the other holds.
+_on_the_device = threading.RLock()
 # It yields the Calls or Fits that it needs, and goes on when the scheduler has run them.
 Work = Generator[list[Any], None, T]
 
@@ -144,7 +147,7 @@ def evaluated(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
     from pltd_jax.ops.compiling import compiling_quickly
 
     compile_cache.use()
-    with jax.enable_x64(False), one_blas_thread(), compiling_quickly():
+    with _on_the_device, jax.enable_x64(False), one_blas_thread(), compiling_quickly():
         return jax.device_get(function(**arguments))
 
 

@@ -16,6 +16,7 @@ from pltd_jax.restoring.tiles import cells_of, kriging_side
 
 ACROSS = 3  # pieces along each side of a patchwork
 LONGEST_PIECE, LONGEST_SIDE = 96, 320  # pixels
+PILOT_ENTRIES, SHORTEST_PIECE = 2**21, 48  # with many dates, the pieces shrink
 GUTTER = 12  # pixels between two pieces, which count as outside
 
 
@@ -26,12 +27,15 @@ def observation_of(scene: Scene, window: Window) -> Observation:
     )
 
 
-def pilot_of(scene: Scene) -> Observation:
+def pilot_of(scene: Scene, entries: float = PILOT_ENTRIES) -> Observation:
     """Pieces with gaps from all over the scene, side by side."""
     side = min(LONGEST_SIDE, kriging_side(scene))
     across = ACROSS if side == LONGEST_SIDE else 2 if side >= 128 else 1
     across = min(across, 2) if scene.share_to_fill < FEW_GAPS else across
-    windows = pieces_of(scene, min(LONGEST_PIECE, side // across), across**2)
+    affordable = max(
+        SHORTEST_PIECE, min(side, (entries / math.prod(scene.shape[2:])) ** 0.5) // across
+    )
+    windows = pieces_of(scene, min(LONGEST_PIECE, side // across, int(affordable)), across**2)
 
     def patchwork(source: Scene) -> Patch:
         parts = zip(*(source.patch(window) for window in windows), strict=True)

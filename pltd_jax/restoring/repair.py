@@ -82,7 +82,10 @@ class Repair:
             areas = (
                 math.prod(span.stop - span.start for span in each.window[:2]) for each in self.tiles
             )
-            gain, seen = stored.pilot_gain(sum(areas), self.scene.share_to_fill), self.pilot.load()
+            gain, seen = (
+                stored.pilot_gain(sum(areas), self.scene.share_to_fill),
+                pilot_of(self.scene, math.inf),
+            )
             pilots = [each.key(seen, seed) for each in stored.earlier_jobs(seen, *asked, gain)]
         for job in self.jobs:
             for each in stored.earlier_jobs(seen := job.load(), *asked):

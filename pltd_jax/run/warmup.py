@@ -2,6 +2,7 @@
 
 import importlib
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -9,7 +10,9 @@ import numpy as np
 from feature_export.backbones import USUAL_WIDTHS, token_grid
 from pltd_jax.methods.base import Iterative
 from pltd_jax.recipes.fit import fits_for
-from pltd_jax.recipes.task import Task
+from pltd_jax.recipes.patches import Patches
+from pltd_jax.recipes.stage import Estimate
+from pltd_jax.recipes.task import Task, at_once
 from pltd_jax.recipes.workspace import Workspace
 from pltd_jax.run.jobs import Job
 
@@ -17,7 +20,7 @@ LEAST_PIXELS = 128**2  # below this, a backbone that cannot be had is better rep
 
 
 def warm_up(jobs: Sequence[Job], workspace: Workspace) -> Callable[[], object]:
-    """For another thread. It loads JAX, and compiles a lone job's fit on blank tokens."""
+    """For another thread. It loads JAX, and compiles a lone job's fit and patches."""
     recipe, features = jobs[0].recipe, jobs[0].recipe.config.features()
     if len(jobs) > 1 or recipe.has_trial or not (features and features.backbone in USUAL_WIDTHS):
         return load_jax
@@ -32,6 +35,9 @@ def warm_up(jobs: Sequence[Job], workspace: Workspace) -> Callable[[], object]:
         from pltd_jax.run.loop import BatchedRun
 
         BatchedRun(fits_for(task, tokens, [cast(Iterative, recipe.config.alone())]), 1).estimates()
+        for stage in recipe.stages:
+            if isinstance(stage, Patches):
+                at_once(replace(stage, rounds=0).apply(task, Estimate(task.observation.values)))
 
     return compile_fit
 

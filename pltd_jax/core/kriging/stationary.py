@@ -123,6 +123,7 @@ def _kriged(
     counted = padded(within(channels.size, channels.values.shape) & live)
     gaps = Gaps.of(~padded(channels.observed) & live[:, None, None], channels.frames, counted)
     thin = effort.brief & (gaps.pinned > THIN)
+    rough = jnp.logical_and(effort.brief, channels.dates > 1)  # local kriging has the last word
     rounds = jnp.where(thin, jnp.minimum(effort.rounds, THIN_ROUNDS), effort.rounds)
     kernels, pixels = channels.kernels(), channels.observed.sum() / jnp.maximum(live.sum(), 1)
     first = restricted(known.spectrum, live)
@@ -139,7 +140,7 @@ def _kriged(
         )
         # Held-out errors were matched to the variance under the trial's spectrum, so it stays.
         used = jax.lax.cond(was_learned & (number > rounds), lambda: first, lambda: spectrum)
-        steps = jnp.where(is_mean, MEAN_STEPS, DRAW_STEPS)
+        steps = jnp.where(is_mean & ~rough, MEAN_STEPS, DRAW_STEPS)
         tolerance = jnp.where(
             thin, THIN_TOLERANCE, jnp.where(is_mean, MEAN_TOLERANCE, DRAW_TOLERANCE)
         )

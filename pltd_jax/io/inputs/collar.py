@@ -40,6 +40,8 @@ def collar_of(has_data: Plane, shape: str, goes_round: bool) -> Plane:
 
 def guessed_collar(has_data: Plane, named: Plane, goes_round: bool, cloudless: bool) -> Plane:
     """No `named` gap is part of it. It is `cloudless` if no cloud can have emptied a pixel."""
+    if _fills_its_frame(has_data):
+        return np.zeros_like(has_data)
     from scipy import ndimage
 
     beyond = collar_of(has_data, "keep", goes_round) & ~named
@@ -57,6 +59,13 @@ def guessed_collar(has_data: Plane, named: Plane, goes_round: bool, cloudless: b
     bays = _hollows(beyond, has_data | named, wide & ~ndimage.maximum_filter(beyond, width), True)
     require(cloudless or not bays.any(), DOUBT)
     return beyond | bays
+
+
+def _fills_its_frame(has_data: Plane) -> bool:
+    """A quick test, which spares most scenes the hull."""
+    reach = max(1, min(has_data.shape) // 200)
+    turned = [np.rot90(has_data, turns) for turns in range(4)]
+    return all(each[:reach, :reach].any() and each[0].mean() > 0.5 for each in turned)
 
 
 def _hollows(beyond: Plane, has_data: Plane, marks: Plane, marked: bool) -> Plane:
