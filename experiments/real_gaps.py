@@ -2,7 +2,7 @@
 
     python -m experiments.real_gaps --data_dir=DATA [--cases=heaton] [--methods=kriging,pltd]
 
-A case is a file DATA/NAME.npz; docs/experiments.md says what it holds. Each row runs in a process
+A case is a file DATA/NAME.npz; docs/results.md says what it holds. Each row runs in a process
 of its own, with empty caches, and replaces its like in the table as soon as it is done.
 `pydineof` and `gpboost` are skipped unless they are installed.
 About half an hour on two CPU cores. Expect kriging to lead, and a reference of noise to be ignored.

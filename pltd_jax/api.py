@@ -103,7 +103,7 @@ def restore(
         time_axis: where the frames are, if not last.
         nodata: a value that marks gaps, in a reference too. No filled entry takes it.
         method: `auto` is `pltd` for scattered gaps, and `kriging` for areas and series. Or a name
-            that `pltd restore --help` lists, or your own: see docs/plugins.md.
+            that `pltd restore --help` lists, or your own: see docs/sweeps.md.
         preset: `fast`; `best`, which tunes itself and estimates its error; or `paper` for the
             published settings. By default `fast`, unless an option that needs `best` is given.
         backbone: a published name, a folder or your own function, in place of the preset's.
@@ -280,7 +280,7 @@ def observed_from_qa(
 
     Args:
         qa: height x width [x time], of whole numbers. NaN and masked entries are gaps.
-        product: `landsat`, `sentinel2`, `hls`, `modis` or another type in docs/providers.md. What
+        product: `landsat`, `sentinel2`, `hls`, `modis` or another type in docs/formats.md. What
             it marks as never measured is always a gap. A `planet` QA has its 8 bands third.
         classes: those that are gaps, by name. With no classes, bits or values: the product's
             clouds, cirrus and shadows, and its unusable values.

@@ -107,7 +107,7 @@ def test_a_pages_commands_and_code_run(page, shell):
 
 
 def test_the_feature_stage_runs_alone_as_printed(photo, backbone, tmp_path):
-    [command] = re.findall(r"`python (-m feature_export .*)`", text_of("docs/backbones.md"))
+    [command] = re.findall(r"`python (-m feature_export .*)`", text_of("docs/model.md"))
     arguments = command.replace("dinov2-small", backbone).split()
     Image.fromarray(photo).save(tmp_path / arguments[2])
     assert subprocess.run([sys.executable, *arguments], cwd=tmp_path).returncode == 0

@@ -16,8 +16,7 @@ under stripes."""
 OPENING = f"""# Tables
 
 `python -m experiments.tables` makes this page from [experiments/results](../experiments/results).
-[Results](results.md) says what the figures show, and [Experiments](experiments.md) how to rerun
-them.
+[Results](results.md) says what the figures show, and how to rerun them.
 
 Figures are PSNR (peak signal-to-noise ratio) in dB, as [sweeps score it](sweeps.md#scores), with
 seed 0. A case is an image and a mask: "toy at 2 %" has 2 % of its entries observed, at random
@@ -27,7 +26,7 @@ presets, and the backbone is the pretrained network that gives PLTD its features
 Published figures are the papers' own, and the PLTD paper's are with DINOv3. Beside ours stands the
 published figure of the same method, or else that of the paper's own method. Each section ends with
 what was not run and the command that runs it, in which `DATA` is
-[your folder of images](experiments.md#the-data).
+[your folder of images](results.md#the-data).
 
 {REVISION_1}
 

@@ -240,7 +240,7 @@ def real_gaps() -> Iterator[str]:
         "Real clouds and scan lines",
         "real_gaps.py",
         rows,
-        "[The cases and the peers' settings](experiments.md#real-clouds-and-scan-lines). `pltd` is "
+        "[The cases and the peers' settings](results.md#real-clouds-and-scan-lines). `pltd` is "
         "the default, and ours all run with `--preset=fast --uncertainty`. The reference is "
         "another date of the place. RMSE is the root mean square error on the hidden entries, in "
         "each case's units. The seconds include loading and compiling, on two CPU cores that "
