@@ -12,6 +12,7 @@ Band = Float[np.ndarray, "height width dates"]  # NaN in its gaps
 Wanted = Bool[np.ndarray, "height width dates"]
 Days = Float[np.ndarray, " dates"]
 
+STIFFNESS, ROBUST_ROUNDS = 10, 4  # of the Whittaker smoother, for dates a usual interval apart
 MOST_MODES, MOST_ITERATIONS = 10, 50  # iterations for each mode
 NEIGHBOURS, FIT_NEIGHBOURS, MOST_FITTED = 30, 10, 5000  # pixels
 
@@ -39,6 +40,26 @@ def in_time(band: Band, days: Days, wanted: Wanted) -> Filled:
     for pixel in zip(*np.nonzero(wanted.any(axis=2) & np.isfinite(band).any(axis=2)), strict=True):
         seen = order[np.isfinite(band[pixel][order])]
         filled[pixel] = np.interp(days, days[seen], band[pixel][seen])
+    return Filled(filled)
+
+
+def by_whittaker(band: Band, days: Days, wanted: Wanted) -> Filled:
+    """A penalty on each pixel's curvature in time, refitted with Tukey's weights on its misses."""
+    order, pixels = np.argsort(days), wanted.any(axis=2) & (np.isfinite(band).sum(axis=2) > 1)
+    steps = np.diff(days[order]) / np.median(np.diff(days[order]))
+    slopes = np.diff(np.eye(len(days)), axis=0) / steps[:, None]
+    bends = np.diff(slopes, axis=0) / np.sqrt((steps[1:] + steps[:-1]) / 2)[:, None]
+    filled = band.copy()
+    for pixel in zip(*np.nonzero(pixels), strict=True):
+        known, values = np.isfinite(band[pixel][order]), np.nan_to_num(band[pixel][order])
+        weights = known.astype(float)
+        for _ in range(ROBUST_ROUNDS):
+            curve = np.linalg.solve(
+                np.diag(weights) + STIFFNESS * bends.T @ bends, weights * values
+            )
+            misses = (values - curve) / (6 * np.median(np.abs(values - curve)[known]) + 1e-12)
+            weights = known * (np.maximum(1 - misses**2, 0) ** 2 + 1e-3)
+        filled[pixel][order] = np.where(known, values, curve)
     return Filled(filled)
 
 
@@ -93,6 +114,7 @@ def by_gpboost(band: Band, days: Days, wanted: Wanted) -> Filled:
 PEERS: dict[str, tuple[Peer, int, float]] = {
     "fillnodata": (by_gdal, 1, np.inf),
     "in_time": (in_time, 2, np.inf),
+    "whittaker": (by_whittaker, 3, 100),
     "pydineof": (by_dineof, 8, np.inf),
     "gpboost": (by_gpboost, 1, 1),
 }

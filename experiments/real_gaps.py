@@ -1,11 +1,11 @@
 """Compares gap fillers under real clouds and scan lines, in single images and in series.
 
-    python -m experiments.real_gaps --data_dir=DATA [--cases=heaton] [--methods=kriging,pltd]
+    python -m experiments.real_gaps --data_dir=DATA [--cases=heaton] [--methods=auto,pltd]
 
 A case is a file DATA/NAME.npz; docs/results.md says what it holds. Each row runs in a process
 of its own, with empty caches, and replaces its like in the table as soon as it is done.
 `pydineof` and `gpboost` are skipped unless they are installed.
-About half an hour on two CPU cores. Expect kriging to lead, and a reference of noise to be ignored.
+About half an hour on two CPU cores. Expect auto to lead, and a reference of noise to be ignored.
 """
 
 import csv
@@ -37,7 +37,7 @@ from pltd_jax.sweep.records import Row
 Case = Mapping[str, np.ndarray]
 Entries = Float[np.ndarray, " scored"]
 
-METHODS = *PEERS, "gaussian", "kriging", "pltd"
+METHODS = *PEERS, "gaussian", "auto", "pltd"
 OPTIONAL = "pydineof", "gpboost"
 KEY = "case", "method", "reference"
 
@@ -68,6 +68,7 @@ def by_us(case: Case, reference: str, **options: Any) -> Filled:
     if reference == "noise":
         guide = np.random.default_rng(0).normal(size=guide.shape)
     known = {"times": case.get("days"), "outside": case.get("outside"), "reference": guide}
+    known["reference_times"] = None if guide is None else case.get("reference_days")
     result = restore(case["given"], preset="fast", uncertainty=True, **known, **options)
     return Filled(result.image, result.uncertainty)
 
@@ -91,14 +92,20 @@ def scored(case: Case, method: str, reference: str, options: Mapping[str, Any]) 
         if method in PEERS:
             values, deviations = by_peer(case, method)
         else:
-            values, deviations = by_us(case, reference, method=method, cache_dir=cache, **options)
+            own = options if method == "pltd" else {}
+            values, deviations = by_us(case, reference, method=method, cache_dir=cache, **own)
         seconds = perf_counter() - started
-    where = np.isfinite(case["truth"])
-    errors = values[where].astype(float) - case["truth"][where]
+    row: Row = {}
+    live = np.isfinite(case["given"]).any(axis=(0, 1))
+    for suffix, dates in ("", live), ("_empty", ~live):
+        if (where := np.isfinite(case["truth"]) & dates).any():
+            errors = values[where].astype(float) - case["truth"][where]
+            found = scores(errors, None if deviations is None else deviations[where])
+            row |= {name + suffix: value for name, value in found.items()}
     processes = resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN
     peak = resident_bytes(max(resource.getrusage(each).ru_maxrss for each in processes))
     costs = {"seconds": round(seconds, 1), "peak_gigabytes": round(peak / 1e9, 2)}
-    return scores(errors, None if deviations is None else deviations[where]) | costs
+    return row | costs
 
 
 def measure(paths: Sequence[Path], methods: Sequence[str], **options: Any) -> Iterator[Row]:
@@ -142,7 +149,7 @@ def main(_argv: Sequence[str]) -> None:
 if __name__ == "__main__":
     flags.DEFINE_string("data_dir", ".", "The folder of the cases.")
     flags.DEFINE_list("cases", [], "Their names. Default: all.")
-    flags.DEFINE_list("methods", list(METHODS), "`pltd` is the default method and preset.")
+    flags.DEFINE_list("methods", list(METHODS), "`auto` is the default method.")
     flags.DEFINE_string("output", "runs/real_gaps.csv", "The table to add the rows to.")
     flags.DEFINE_string("backbone", "dinov2-small", "A name or a folder.")
     flags.DEFINE_integer("steps", None, "In place of the preset's.")

@@ -233,29 +233,40 @@ def real_gaps() -> Iterator[str]:
             "Method": f"`{row['method']}`{guides[row['reference']]}",
         }
         return names | {
-            title: format(float(row[key]), form) for key, (title, form) in forms.items()
+            title: format(float(row[key]), form) if row.get(key) else ""
+            for key, (title, form) in forms.items()
         }
 
     yield from opening(
         "Real clouds and scan lines",
         "real_gaps.py",
         rows,
-        "[The cases and the peers' settings](results.md#real-clouds-and-scan-lines). `pltd` is "
+        "[The cases and the peers' settings](results.md#real-clouds-and-scan-lines). `auto` is "
         "the default, and ours all run with `--preset=fast --uncertainty`. The reference is "
-        "another date of the place. RMSE is the root mean square error on the hidden entries, in "
+        "another date of the place, or another sensor. In a series, the dates with no clear pixel "
+        "are scored apart. RMSE is the root mean square error on the hidden entries, in "
         "each case's units. The seconds include loading and compiling, on two CPU cores that "
         "other work may have shared. The memory is the peak of the largest process.",
     )
     costs = {"seconds": ("Seconds", ".1f"), "peak_gigabytes": ("Memory, GB", ".2f")}
-    yield from tables(line(row, rmse=("RMSE", "#.4g"), **costs) for row in rows)
+    yield from tables(
+        line(row, rmse=("RMSE", "#.4g"), rmse_empty=("On empty dates", "#.4g"), **costs)
+        for row in rows
+    )
     yield (
         "The methods that state a standard error. CRPS, the continuous ranked probability score, "
         "is the error of a normal distribution with that spread, and lower is better. Coverage is "
         "the share of the true values that lie in their 90 % intervals."
     )
-    stated = (row for row in rows if row["crps"])
+    stated = (row for row in rows if row["crps"] or row.get("crps_empty"))
     yield from tables(
-        line(row, crps=("CRPS", "#.4g"), coverage=("Coverage", ".1%")) for row in stated
+        line(
+            row,
+            crps=("CRPS", "#.4g"),
+            coverage=("Coverage", ".1%"),
+            coverage_empty=("On empty dates", ".1%"),
+        )
+        for row in stated
     )
     jobs = ((f"`{row['method']}`", f"`{row['case']}`") for row in rows)
     yield _left("real_gaps", jobs, "each method on the cases that it can take")

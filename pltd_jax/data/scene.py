@@ -212,10 +212,18 @@ class Scene:
             arrays = [array[:, :, self.active_bands] for array in arrays]
         return Patch(*(array[:, :, *window[2:]] for array in arrays))
 
+    @cached_property
+    def _largest_weight(self) -> float:
+        return max(
+            float(self.weights[strip].max(where=self._states(strip)[1], initial=0))  # type: ignore[index]
+            for strip in strips(self.data.shape)
+        )
+
     def weights_in(self, window: Window) -> Any:
+        """As shares of the largest, so that they mean the same in every tile."""
         if self.weights is None:
             return None
-        weights = self.weights[window[0], window[1]]
+        weights = self.weights[window[0], window[1]] / self._largest_weight
         return (weights[:, :, self.active_bands] if self.kept_bands else weights)[:, :, *window[2:]]
 
     def delivered(self, array: Image) -> Image:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from pltd_jax.core import Problem
 
 DATE_STEP = 8  # the dates are padded to its multiples, to compile less
-LEAST_WEIGHT = 0.5  # of the largest, for an entry to be learned from
+LEAST_WEIGHT = 0.5  # of the scene's largest, for an entry to be learned from
 
 
 @dataclass(frozen=True)
@@ -27,10 +27,10 @@ class Screening(Stage):
     def screened(self, task: Task) -> Work[Task]:
         seen = task.observation
         if seen.weights is not None:
-            weights = seen.weights / seen.weights[seen.known].max()
+            weights = seen.weights
             light = seen.as_cube(weights < LEAST_WEIGHT) & seen.observed
-            if not self.search:  # a band must keep something to be fitted to
-                light &= (seen.observed & ~light).any(axis=(0, 1))
+            left = (seen.observed & ~light).any(axis=(0, 1))
+            light &= left.any() if self.search else left  # there must be something to fit to
             seen = replace(seen.without(light), weights=weights)
         if self.search:
             from pltd_jax.core import screen

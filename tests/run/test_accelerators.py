@@ -64,3 +64,33 @@ def test_kriging_asks_for_the_highest_precision(shape):
     problem = Problem(np.ones(shape, np.float32), np.ones(shape, bool), reference=np.eye(16))
     traced = jax.make_jaxpr(core.krige)(problem, jax.random.key(0))
     assert set(precisions(traced.jaxpr)) == {HIGHEST}
+
+
+def batch_of(shape, **more):
+    values = np.random.default_rng(0).random((2, *shape), np.float32)
+    return Problem(values, values > 0.5, **more), jax.random.split(jax.random.key(0))
+
+
+@pytest.mark.parametrize(
+    ("function", "shape", "more"),
+    [
+        (core.complete, (16, 16, 3), {}),
+        (core.krige, (16, 16, 1, 4), {"times": np.float32([[0, 1, 2, 3]] * 2)}),
+    ],
+)
+def test_a_whole_recipe_lowers_to_one_program_that_never_calls_the_host(function, shape, more):
+    traced = jax.jit(jax.vmap(function)).trace(*batch_of(shape, **more))
+    for target in "cuda", "tpu":
+        assert "callback" not in traced.lower(lowering_platforms=(target,)).as_text()
+
+
+def test_a_batch_goes_from_stage_to_stage_without_a_transfer(near_patches):
+    fill = jax.jit(jax.vmap(core.smooth_fill))
+    refine = jax.jit(jax.vmap(lambda *each: core.refine(*each, patching=core.Patching(4))))
+    problems, keys = jax.device_put(batch_of((16, 16, 3)))
+    expected = refine(problems, fill(problems), keys)
+    with jax.transfer_guard("disallow"):
+        again = refine(problems, fill(problems), keys)
+        with pytest.raises(Exception, match="Disallowed"):  # the guard is awake
+            fill(batch_of((16, 16, 3))[0])
+    np.testing.assert_array_equal(again, expected)
