@@ -29,6 +29,7 @@ class Survey:
     noisy: bool = False  # the observed entries are to be estimated too
     rgb: tuple[int, ...] | None = None  # the bands that show it best, counted from 1, if known
     tiled: bool = False
+    clear_frames: tuple[int, ...] = ()  # of a tiled scene: those with an observed entry, by date
     entries: int = 0  # in the parts of the scene that have gaps
     operator: bool = False  # the image is seen only through one
     variance: float = 0.0  # of its misfit on a fit's scale, times the entries for each measured one

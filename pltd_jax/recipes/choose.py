@@ -111,6 +111,7 @@ def _stages(survey: Survey, config: Method, error_bars: bool) -> Iterator[Stage]
             error_bars,
             survey.tiled and not config.tuned,
             fixed,
+            survey.clear_frames * (survey.tiled and not config.tuned),
             reason=_why_kriging(survey) or "it was asked for",
         )
     if kriged and own:

@@ -16,25 +16,16 @@ if TYPE_CHECKING:
     from pltd_jax.core import Problem
 
 DATE_STEP = 4
+NEW_SHARES = 0.05, 0.1, 0.2, 0.4  # of the clearest date; each that is passed adds a round
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The bands and frames that kriging sees: those that were live where it learned."""
+    """The bands and frames that kriging sees. All the tiles of a scene share them."""
 
     bands: Int[np.ndarray, " bands"]
     frames: Int[np.ndarray, " frames"]
-    channels: frozenset[int]
     references: int
-
-    @classmethod
-    def of(cls, seen: Observation, references: int) -> "Layout":
-        return cls(
-            np.unique(seen.bands),
-            np.unique(seen.frames),
-            frozenset(seen.channels.tolist()),
-            references,
-        )
 
     def stacked(self, seen: Observation, cube: np.ndarray) -> np.ndarray:
         stack = np.zeros(
@@ -83,13 +74,22 @@ class Krige(Stage):
     error_bars: bool
     brief: bool
     fixed_spectrum: bool
+    frames: tuple[int, ...] = ()  # that other tiles may show, though this one does not
+
+    def settings(self) -> dict[str, Any]:
+        return {name: value for name, value in super().settings().items() if name != "frames"}
+
+    def layout(self, seen: Observation, references: int) -> Layout:
+        return Layout(
+            np.unique(seen.bands), np.union1d(seen.frames, self.frames).astype(int), references
+        )
 
     def learn(self, trial: Trial, estimate: Estimate) -> Work[Learned]:
         from pltd_jax.core import kriging
 
         task, choices = trial.task, dict[str, Any]()
         seen, whole = task.observation, task.whole or task
-        layout = Layout.of(seen, seen.reference.data.shape[2] if seen.reference else 0)
+        layout = self.layout(seen, seen.reference.data.shape[2] if seen.reference else 0)
         if (problem := layout.problem(seen)).reference is not None:
             image = np.where(problem.observed, problem.values, np.nan)
             choices["reference_used"] = bool(
@@ -106,7 +106,7 @@ class Krige(Stage):
             kriging.learn, static, trial=problem, truth=truth, held=held, key=task.key
         )
         choices["local_share"] = round(float(found.local_share), 2)
-        stage = LearnedKriging(self, layout, found, whole.digest)
+        stage = LearnedKriging(self, layout, found, whole.digest, seen.channels)
         return Learned((stage,), stage.estimate(seen, layout, *stacks), choices)
 
     def options(self, seen: Observation) -> Any:
@@ -128,14 +128,22 @@ class LearnedKriging(Stage):
     layout: Layout
     learned: Any = field(repr=False)
     source: str  # the digest of the observation that it was learned on
+    channels: Int[np.ndarray, " live"]  # that were observed there
 
     def apply(self, task: Task, estimate: Estimate) -> Work[Estimate]:
         from pltd_jax.core import kriging
 
         seen, layout, learned = task.observation, self.layout, self.learned
-        if not layout.channels.issuperset(seen.channels.tolist()):  # a date that it has not seen
-            layout, learned = Layout.of(seen, layout.references), learned._replace(covariances=None)
         rounds = kriging.LAST_ROUNDS * (task.digest == self.source)
+        # Dates that it has not seen must be learned, unless they are mere slivers.
+        counts = seen.observed.sum(axis=(0, 1))
+        new = counts[~np.isin(seen.channels, self.channels)].max(initial=0) / counts.max()
+        rounds = max(rounds, int(np.searchsorted(NEW_SHARES, new)))
+        if not set(seen.bands) <= set(layout.bands):
+            layout, learned = (
+                self.stage.layout(seen, layout.references),
+                learned._replace(covariances=None),
+            )
         static = {"options": self.stage.options(seen), "rounds": rounds}
         stacks = yield from task.call(
             kriging.apply, static, learned=learned, series=layout.problem(seen), key=task.key
