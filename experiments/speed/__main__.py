@@ -18,7 +18,7 @@ from absl import app, flags
 from experiments.speed import scenes as satellite
 from experiments.speed.endurance import many_jobs
 from experiments.speed.markdown import heading, row
-from experiments.speed.measure import Timing, command, steps_of, warm_batch
+from experiments.speed.measure import Timing, command, steps_of
 from experiments.speed.workload import paper_flops, photograph
 from pltd_jax import draw_mask, score
 from pltd_jax.data.scene import Scene
@@ -27,7 +27,7 @@ from pltd_jax.io import formats
 from pltd_jax.restoring.tiles import tiles_with_gaps
 
 PARTS = flags.DEFINE_list(
-    "parts", "scenes,photographs", "Also steps, commands, presets, scaling and many_jobs."
+    "parts", "scenes,photographs", "Also series, steps, commands, presets, scaling and many_jobs."
 )
 SIZE = flags.DEFINE_integer("size", 256, "The side of the images.")
 REPEATS = flags.DEFINE_integer("repeats", 5, "Timings behind each median.", lower_bound=1)
@@ -38,8 +38,9 @@ MOTIF = flags.DEFINE_string(
 )
 WHOLE_SCENE = flags.DEFINE_bool("whole_scene", True, "Also time a scene of 7000x8000 pixels.")
 BASELINE = flags.DEFINE_string("baseline", None, "A checkout of another version, to time beside.")
+SERIES = flags.DEFINE_string("series", None, "A case of real_gaps.py, for the part `series`.")
 PAPER_COLOUR_STEPS = 1500
-JOBS, BATCH = 8, 16
+JOBS = 8
 FIT_ALONE = "--set=patch_rounds=0"  # the paper's model has no such stage
 
 
@@ -61,27 +62,30 @@ def scenes() -> None:
     satellite.scenes(np.clip(scaled, 1, 2**16 - 1).astype(np.uint16), WHOLE_SCENE.value)
 
 
+def series() -> None:
+    satellite.series(Path(SERIES.value or sys.exit("the part `series` needs --series=FILE.")))
+
+
 def photographs() -> None:
     """The versions take turns, so that both meet the same spells of a busy machine."""
     image = photograph(SIZE.value)
     versions = {"this version": None} | ({"baseline": BASELINE.value} if BASELINE.value else {})
     seconds: dict[str, list[float]] = {name: [] for name in versions}
+    again: dict[str, list[float]] = {name: [] for name in versions}
     with tempfile.TemporaryDirectory() as folder:
-        masks = [draw_mask("random", image.shape, 0.1, seed) for seed in range(BATCH)]
+        masks = [draw_mask("random", image.shape, 0.1, seed) for seed in range(2)]
         np.save(source := Path(folder, "in.npy"), np.where(masks[0], image, np.nan))
+        np.save(second := Path(folder, "second.npy"), np.where(masks[1], image[::-1], np.nan))
         for turn, name in enumerate([*versions] * min(3, REPEATS.value)):
             places = f"--output={folder}/{name}.npy", f"--cache_dir={folder}/{turn}"
             seconds[name].append(command("restore", source, *places, checkout=versions[name])[0])
+            other = f"--output={folder}/other.npy", places[1]
+            again[name].append(command("restore", second, *other, checkout=versions[name])[0])
         heading(f"a photograph at 10 %, {SIZE.value}x{SIZE.value}x3", "seconds", "PSNR")
         for name, taken in seconds.items():
             psnr = score(image, np.load(f"{folder}/{name}.npy")).psnr
             row(f"{name}, empty cache", f"{statistics.median(taken):.1f}", f"{psnr:.2f}")
-        total, compiled = warm_batch(image, masks, folder)
-        row(
-            f"{BATCH} jobs, warm; {1 - compiled / total:.0%} outside compiled code",
-            f"{total:.0f}",
-            "",
-        )
+            row(f"{name}, then another", f"{statistics.median(again[name]):.1f}", "")
 
 
 def steps() -> None:
@@ -188,7 +192,7 @@ def scaling() -> None:
 
 
 def main(_argv: Sequence[str]) -> None:
-    every = scenes, photographs, steps, commands, presets, scaling, many_jobs
+    every = scenes, series, photographs, steps, commands, presets, scaling, many_jobs
     parts = {part.__name__: part for part in every}
     if not set(PARTS.value) <= set(parts):
         raise app.UsageError(f"--parts takes {', '.join(parts)}.")

@@ -9,13 +9,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from typing import NamedTuple
-from unittest import mock
 
-from pltd_jax import restore_many
 from pltd_jax.cli.process import keep_freed_memory
-from pltd_jax.data.shapes import Cube, CubeMask
 
 PRODUCT_SIDE = 4096
 
@@ -64,34 +60,6 @@ def command(
             log.seek(0)
             sys.exit(log.read().decode())
     return time.perf_counter() - started, resident_bytes(usage.ru_maxrss)
-
-
-def warm_batch(image: Cube, masks: list[CubeMask], cache_dir: str) -> tuple[float, float]:
-    """The seconds of all the jobs, and of their compiled steps and passes over the patches."""
-    import jax
-
-    from pltd_jax import core
-    from pltd_jax.run.loop import BatchedRun
-
-    keep_freed_memory()
-    images, compiled = [image] * len(masks), []
-    # A first run warms the caches.
-    restore_many(images, masks, steps=1, settings={"patch_rounds": 1}, cache_dir=cache_dir)
-
-    def timing(owner: object, name: str) -> AbstractContextManager[object]:
-        function = getattr(owner, name)
-
-        def timed(*arguments: object, **named: object) -> object:
-            started = time.perf_counter()
-            result = jax.block_until_ready(function(*arguments, **named))
-            compiled.append(time.perf_counter() - started)
-            return result
-
-        return mock.patch.object(owner, name, timed)
-
-    with timing(BatchedRun, "advance"), timing(core, "refine"):
-        total = median_seconds(lambda: restore_many(images, masks, cache_dir=cache_dir), 1)
-    return total, sum(compiled)
 
 
 def resident_bytes(maxrss: int) -> int:
