@@ -53,7 +53,7 @@ def export_missing(guides: Iterable[Guide], cache: FeatureCache) -> int:
 
         def draw(guide: Guide) -> None:
             backbones.token_grid((picture := guide.draw()).shape, guide.request.stride)
-            _write(path := misses[guide.request].with_suffix(".part"), npy_bytes(picture))
+            _write(path := Path(folder, f"draft-{misses[guide.request].name}"), npy_bytes(picture))
             path.rename(misses[guide.request])
 
         for guide in guides:
