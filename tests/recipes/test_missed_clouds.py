@@ -50,7 +50,7 @@ def test_haze_is_marked_and_kept_and_does_not_spread(ground, hazy):
     (result, remarks), (trusting, _) = restored(hazy), restored(hazy, suspect="trust")
     assert result.suspect[HAZE].all()
     assert not result.suspect[MOWN].any()
-    assert result.suspect.sum() < 2.5 * result.suspect[HAZE].size
+    assert result.suspect.sum() == result.suspect[..., 3].sum() < hazy[..., 3].size / 3
     assert f"{result.suspect.sum():,} observed entries" in remarks
     np.testing.assert_array_equal(result.image[np.isfinite(hazy)], hazy[np.isfinite(hazy)])
     beside = np.s_[8:18, 6:16, :, 3]

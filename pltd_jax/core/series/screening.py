@@ -60,8 +60,8 @@ def screen(problem: Problem) -> Screened:
     def near(stack: Stack) -> Stack:
         return blurred(stack * clear, RADIUS) / support
 
-    def sizes(_: Index, state: tuple[Pixels, Pixels]) -> tuple[Pixels, Pixels]:
-        weights = trust * _discount(*state)
+    def sizes(_: Index, state: tuple[Pixels, ...]) -> tuple[Pixels, ...]:
+        weights = trust * _discount(*state[:2])
         found = forecasts(values, weights, days, memory)
         bounds = jnp.minimum(*found[:2]), jnp.maximum(*found[:2])
         scale = jax.lax.rsqrt(found.variance)
@@ -74,15 +74,16 @@ def screen(problem: Problem) -> Screened:
         lumps = near(_unexplained(values, found, weights) * scale)
         parts = spike, _whitened(lumps, lumps, clear, LEAST_SCATTER / 3)
         spike, lumps = (jnp.expm1(near(jnp.log1p(part))) for part in parts)
-        return spike, lumps
+        return spike, lumps, parts[0]
 
-    spike, lumps = jax.lax.fori_loop(0, ROUNDS, sizes, (0 * trust, 0 * trust))
+    spike, lumps, own = jax.lax.fori_loop(0, ROUNDS, sizes, (0 * trust,) * 3)
     size, tested = jnp.sqrt(spike * lumps), live.sum() >= LEAST_DATES
     odd = (spike > SUSPECT) | (
         _has_halo(size, clear, series.gaps.all(axis=2, keepdims=True), values.shape[2])
         & (size > BESIDE_A_CLOUD)
     )
-    odd = tested & (distances(odd & clear, GROWTH + 1) <= GROWTH) & clear
+    odd &= clear & (own > DOUBTFUL)  # not the clear pixels that a bright cloud outshines
+    odd = tested & (distances(odd, GROWTH + 1) <= GROWTH) & clear
     # What is left of a date that is mostly odd is haze too.
     odd |= 2 * odd.sum(axis=(0, 1)) > clear.sum(axis=(0, 1))
     odd &= (clear & ~odd).any()

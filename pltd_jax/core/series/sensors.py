@@ -10,10 +10,10 @@ from pltd_jax.core.series.process import MEMORY, Dates, Stack, forecasts, usual_
 from pltd_jax.ops.planes import blurred, sampled
 from pltd_jax.ops.regression import bells
 
-SPECKLE, SMOOTHING = 2.5, 2  # pixels and usual intervals, over which a sensor is averaged
+SPECKLE, SMOOTHING = 2.5, 2.5  # pixels and usual intervals, over which a sensor is averaged
 EXAMPLES = 1000  # a date
-RIDGE = 1e-4
-LEAST_CORRELATION = 0.2  # of two measures of one quantity
+RIDGE = 3e-5
+LEAST_CORRELATION, IN_OTHER_UNITS = 0.2, 0.7  # of two measures of one quantity
 SAME_UNITS = 4  # deviations, within which their means then lie
 
 
@@ -53,7 +53,8 @@ def twin(values: Stack, observed: Bool[Array, "*stack"], other: Stack) -> Stack:
     alike = (jnp.abs(means - mean) < SAME_UNITS * spread) & (spreads < SAME_UNITS * spread)
     slopes = jnp.where(alike, 1, jnp.nan_to_num(correlation * spread / spreads))
     best = jax.nn.one_hot(jnp.abs(correlation).argmax(axis=1), other.shape[2])
-    chosen = best * jnp.where(jnp.abs(correlation) > LEAST_CORRELATION, slopes, 0)
+    needed = jnp.where(alike, LEAST_CORRELATION, IN_OTHER_UNITS)
+    chosen = best * jnp.where(jnp.abs(correlation) > needed, slopes, 0)
     return jnp.einsum("bc,hwct->hwbt", chosen, centred)
 
 
