@@ -115,6 +115,6 @@ PEERS: dict[str, tuple[Peer, int, float]] = {
     "fillnodata": (by_gdal, 1, np.inf),
     "in_time": (in_time, 2, np.inf),
     "whittaker": (by_whittaker, 3, 100),
-    "pydineof": (by_dineof, 8, np.inf),
+    "pydineof": (by_dineof, 10, np.inf),
     "gpboost": (by_gpboost, 1, 1),
 }

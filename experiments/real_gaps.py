@@ -46,7 +46,9 @@ def references_for(case: Case, method: str) -> list[str]:
     """One for each row; none if the method cannot take the case."""
     if method in PEERS:
         _, least, most = PEERS[method]
-        return ["none"] * (least <= len(case.get("days", [0])) <= most)
+        by_date = np.isfinite(case["given"]).reshape(-1, len(case.get("days", [0])))
+        dates = by_date.any(axis=0).sum() if method == "pydineof" else by_date.shape[1]
+        return ["none"] * bool(least <= dates <= most)
     return ["none", "real", "noise"] if "reference" in case and method != "gaussian" else ["none"]
 
 
