@@ -42,7 +42,9 @@ def check_backbone(name: str, cache: FeatureCache) -> None:
         raise backbones.unknown(name)
 
 
-def export_missing(guides: Iterable[Guide], cache: FeatureCache) -> int:
+def export_missing(
+    guides: Iterable[Guide], cache: FeatureCache, meanwhile: Callable[[], object] = lambda: None
+) -> int:
     """Fills the cache for these guides, and returns how many it lacked."""
     with (
         ThreadPoolExecutor(1) as beside,
@@ -71,6 +73,8 @@ def export_missing(guides: Iterable[Guide], cache: FeatureCache) -> int:
             child = beside.submit(_run_child, manifest, cache)
             for guide in undrawn:
                 draw(guide)
+            if not child.done():
+                meanwhile()
             child.result()
     return len(misses)
 

@@ -5,7 +5,6 @@ import math
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tqdm import tqdm
@@ -44,10 +43,8 @@ def export_features(jobs: Sequence[Job], workspace: Workspace, to_fit: bool = Tr
     """Caches the tokens of all these jobs, and returns how many grids were missing."""
     tasks = ((job, Task(job.load, job.source, job.seed, workspace, shared=True)) for job in jobs)
     guides = (guide for job, task in tasks for guide in job.guides(task))
-    with ThreadPoolExecutor(1) as background, refusing_backbones():
-        if to_fit and any(job.recipe.backbone for job in jobs):
-            background.submit(warm_up(jobs, workspace))
-        return export_missing(guides, workspace.cache)
+    with refusing_backbones():
+        return export_missing(guides, workspace.cache, lambda: to_fit and warm_up(jobs, workspace))
 
 
 def batches_of(

@@ -1,7 +1,7 @@
 """What JAX can do while the PyTorch child makes the features."""
 
-import importlib
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import cast
 
@@ -19,28 +19,22 @@ from pltd_jax.run.jobs import Job
 LEAST_PIXELS = 128**2  # below this, a backbone that cannot be had is better reported at once
 
 
-def warm_up(jobs: Sequence[Job], workspace: Workspace) -> Callable[[], object]:
-    """For another thread. It loads JAX, and compiles a lone job's fit and patches."""
+def warm_up(jobs: Sequence[Job], workspace: Workspace) -> bool:
+    """Loads JAX, and compiles a lone job's fit and patches. True if it compiled them."""
+    from pltd_jax.run.loop import BatchedRun
+
     recipe, features = jobs[0].recipe, jobs[0].recipe.config.features()
     if len(jobs) > 1 or recipe.has_trial or not (features and features.backbone in USUAL_WIDTHS):
-        return load_jax
+        return False
     if np.prod(shape := recipe.survey.shape[:2]) < LEAST_PIXELS:
-        return load_jax
+        return False
     task = Task(jobs[0].load, jobs[0].source, jobs[0].seed, workspace)
-    _ = task.observation  # here, since some file libraries can be in only one thread at a time
     grid = token_grid(shape, features.stride)
     tokens = np.zeros((*grid, USUAL_WIDTHS[features.backbone]), np.float32)
-
-    def compile_fit() -> None:
-        from pltd_jax.run.loop import BatchedRun
-
+    # A fit that is too large is left for the scheduler to explain.
+    with contextlib.suppress(MemoryError, RuntimeError):
         BatchedRun(fits_for(task, tokens, [cast(Iterative, recipe.config.alone())]), 1).estimates()
         for stage in recipe.stages:
             if isinstance(stage, Patches):
                 at_once(replace(stage, rounds=0).apply(task, Estimate(task.observation.values)))
-
-    return compile_fit
-
-
-def load_jax() -> None:
-    importlib.import_module("pltd_jax.run.loop")
+    return True
