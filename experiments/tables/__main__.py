@@ -8,10 +8,12 @@ from experiments.tables.rows import EXPERIMENTS
 from experiments.tables.studies import STUDIES
 
 REVISION_1 = """\
-Some rows are of revision 1 of the presets, which had no kriging, no
-[short fit](model.md#the-presets) and a narrower search for patches: those of `fast` and `best` on
-cubes and video, in the studies of detection and optimizers, and in that of `best`'s error except
-under stripes."""
+The rows of `fast` in the colour table and on Balloons at 2 %, and those of `auto`, are of today's
+code. The others were measured before the smooth fill, kriging and the patches were written in JAX,
+which changed the colour mean of `fast` by under 0.01 dB. Some are of revision 1 of the presets,
+which had no kriging, no [short fit](model.md#the-presets) and a narrower search for patches: the
+other rows on cubes and video, the studies of detection and optimizers, and that of `best`'s error
+except under stripes."""
 
 OPENING = f"""# Tables
 
