@@ -11,7 +11,7 @@ from pltd_jax.presets import bands_per_pass, ideal_side
 from pltd_jax.recipes.stage import Estimate, Stage
 from pltd_jax.recipes.task import Task, Work, padded
 
-ENTRY_STEP = 16  # a patch's observed entries are rounded up to its multiples, to compile less
+ENTRY_STEP = 8  # a patch's observed entries are rounded up to its multiples, to compile less
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import cast
 
@@ -31,10 +32,10 @@ def warm_up(jobs: Sequence[Job], workspace: Workspace) -> bool:
     task = Task(jobs[0].load, jobs[0].source, jobs[0].seed, workspace)
     grid = token_grid(shape, features.stride)
     tokens = np.zeros((*grid, USUAL_WIDTHS[features.backbone]), np.float32)
+    blank, patches = Estimate(task.observation.values), recipe.stages[-1]
     # A fit that is too large is left for the scheduler to explain.
-    with contextlib.suppress(MemoryError, RuntimeError):
+    with ThreadPoolExecutor(1) as beside, contextlib.suppress(MemoryError, RuntimeError):
+        if isinstance(patches, Patches):
+            beside.submit(at_once, replace(patches, rounds=0).apply(task, blank))
         BatchedRun(fits_for(task, tokens, [cast(Iterative, recipe.config.alone())]), 1).estimates()
-        for stage in recipe.stages:
-            if isinstance(stage, Patches):
-                at_once(replace(stage, rounds=0).apply(task, Estimate(task.observation.values)))
     return True
