@@ -13,7 +13,7 @@ from jaxtyping import Array, Float, PyTree, UInt32
 
 from pltd_jax.core import Problem, Solver, State
 from pltd_jax.methods.base import Iterative
-from pltd_jax.ops.compiling import EFFORT
+from pltd_jax.ops.compiling import EFFORT, MODERATE
 from pltd_jax.ops.tensors import Index, Tensor
 
 LONGEST_CALL = 100  # steps
@@ -51,7 +51,7 @@ class Program:
             )
             # On a CPU, LLVM's higher levels cost seconds and gain nothing.
             ours = platform == "cpu" and EFFORT not in os.environ.get("XLA_FLAGS", "")
-            return jax.jit(sharded, compiler_options={EFFORT: 1} if ours else None, **options)
+            return jax.jit(sharded, compiler_options=MODERATE if ours else None, **options)
 
         self.start = compiled(_over_batch(self._start), each)
         self.advance = compiled(self._advance, each, each, same, donate_argnums=0)
