@@ -26,7 +26,7 @@ from pltd_jax.recipes.stage import Stage
 from pltd_jax.recipes.weighing import Blend, KeepIfBetter
 
 MOST_TUNED_ROUNDS = 6  # of patches
-LARGE = 2**21  # entries; beyond them, the few percent that patches gain are not worth the wait
+LARGE = 2**22  # entries; beyond them, the few percent that patches gain are not worth the wait
 KRIGING_SETTINGS = {"patch_rounds", "least_gain", "error_bars"}  # any other asks for PLTD
 
 
