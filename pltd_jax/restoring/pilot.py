@@ -55,7 +55,7 @@ def survey_of(scene: Scene, seen: Observation, whole: bool) -> Survey:
     if whole:
         return facts
     share = scene.share_to_fill if scene.share_to_fill < FEW_GAPS else facts.share
-    live = scene.census.live.reshape(-1, len(seen.dates)).any(axis=0)
+    live = np.logical_or.reduce(scene.census.live.reshape(-1, len(seen.dates)), axis=0)
     frames = tuple(np.flatnonzero(live[np.argsort(seen.dates, kind="stable")]).tolist())
     pixels = max(facts.gap_pixels, scene.census.gaps // facts.bands)
     return replace(
