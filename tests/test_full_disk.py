@@ -88,6 +88,8 @@ def test_cached_tokens(tmp_path):
 
 def test_the_export_does_not_blame_the_input(tmp_path, monkeypatch, capsys):
     def export(work, cache):
+        for guide in work:  # as the real one does; the limit below holds for the whole process
+            child._wait_for(guide, os.getppid())
         with full_at(200):
             cache.store(REQUEST, np.ones((3, 3, 200), np.float32))
 
