@@ -23,6 +23,22 @@ class Slow(NamedTuple):
     params: PyTree
 
 
+class Averaged(NamedTuple):
+    params: PyTree
+    steps: Scalar
+
+
+def averaging(decay: float) -> optax.GradientTransformation:
+    """Last in a chain, it changes no step, and the estimate is that of the parameters' average."""
+
+    def update(updates: PyTree, state: Any, params: PyTree = None) -> tuple[PyTree, Averaged]:
+        steps, now = state.steps + 1, optax.apply_updates(params, updates)
+        share = (1 - decay) / (1 - decay**steps)  # the random start has none
+        return updates, Averaged(optax.incremental_update(now, state.params, share), steps)  # type: ignore[arg-type]
+
+    return optax.GradientTransformation(lambda params: Averaged(params, jnp.float32(0)), update)
+
+
 def parts(state: optax.OptState, kind: Any) -> list[Any]:
     nodes = jax.tree.leaves(state, is_leaf=lambda node: isinstance(node, kind))
     return [node for node in nodes if isinstance(node, kind)]
@@ -98,10 +114,10 @@ def evaluation_params(state: optax.OptState, params: PyTree) -> PyTree:
         return jax.tree.map(lambda mark, a, b: b if masked(mark) else a, *trees, is_leaf=masked)
 
     # With two learning rates there are two states, each with the other's parameters masked.
-    for part in parts(state, (SCHEDULE_FREE, Slow, SAM)):
+    for part in parts(state, (SCHEDULE_FREE, Slow, SAM, Averaged)):
         if isinstance(part, SCHEDULE_FREE):
             own = optax.contrib.schedule_free_eval_params(part, either(params, part.z, part.z))
-        elif isinstance(part, Slow):
+        elif isinstance(part, Slow | Averaged):
             own = part.params
         elif part.cache is not None:  # between its steps, SAM stands at an adversarial point
             own = optax.tree.where(part.steps_since_sync > 0, part.cache, params)

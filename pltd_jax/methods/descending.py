@@ -26,6 +26,7 @@ class Descending(Iterative):
     # Added to the gradient, as in PyTorch's Adam, unless the optimizer has a decay of its own
     weight_decay: Weight | None = None
     clip: Positive | None = None  # the largest gradient norm, in running means of that norm
+    average: Fraction | None = None  # the estimate is of the parameters' average, with this decay
     # What the sum of squared errors is divided by. Prior weights and weight decay depend on it.
     data_term: Literal["per_observed", "per_entry", "half_sum"] = "per_observed"
     mixed_precision: bool = False  # bfloat16 operands in the hidden layers
@@ -35,10 +36,16 @@ class Descending(Iterative):
         raise NotImplementedError
 
     def solver(self, platform: str) -> "Solver":
-        from pltd_jax.core.descent import Descent
+        import optax
 
+        from pltd_jax.core.descent import Descent
+        from pltd_jax.core.protocols import averaging, with_plain_params
+
+        optimizer = self.transformation()
+        if self.average is not None:
+            optimizer = optax.chain(with_plain_params(optimizer), averaging(self.average))
         decay = None if "weight_decay" in self.optimizer.keywords else self.weight_decay
-        return Descent(self.network(platform), self.transformation(), None, self.data_term, decay)
+        return Descent(self.network(platform), optimizer, None, self.data_term, decay)
 
     def transformation(self) -> Any:
         return self.optimizer.transformation(vars(self), self.options())

@@ -82,6 +82,7 @@ def paper(survey: Survey) -> Pltd:
     return Pltd(
         steps=4500 if survey.shape[2] > 4 else 1500,
         learning_rate=8e-4,
+        average=0.99 if survey.shape[2] > 4 else None,  # a cube's last steps swing by 4 dB
         weight_decay=1e-8,
         data_term="per_entry",  # against a sum, so small a decay would do nothing
         backbone="dinov3-vits16",

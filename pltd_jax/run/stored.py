@@ -65,7 +65,8 @@ class Earlier(NamedTuple):
         """Whether its unfinished fit can go on. With a time budget, the clock had a say."""
         recipe, now = job.recipe, job.recipe.config.as_json() | {"checked": job.recipe.kriged}
         steering = "least_gain", "error_bars"  # no fit sees these
-        alike = all(now.get(k, v) == v for k, v in self.values.items() if k not in steering)
+        then = {"average": None} | self.values
+        alike = all(now.get(k, v) == v for k, v in then.items() if k not in steering)
         tried = any(map(self.values.get, ("tuned", "checked", "error_bars")))
         same_route = recipe.has_trial == tried
         return alike and same_route and self.revision == recipe.revision and not now["time_budget"]
@@ -87,6 +88,7 @@ def earlier_jobs(
         )
         revision = 1 if first else {"pltd": 2, "mttd": 2, "s2ntnn": 2}.get(name, 1)
         defaults = _of_revision_1(name, preset, defaults, facts) if first else defaults
+        defaults = replace(defaults, average=None) if isinstance(defaults, Descending) else defaults
         given = {k: v for k, v in choices.given.items() if k in defaults.names() or "." in k}
         try:
             config = defaults.changed(
@@ -160,7 +162,7 @@ def _as_then(choice: Any) -> Optimizer:
 
 
 def _named_then(values: Values) -> Values:
-    unnamed = ("mixing_bound", None), ("generator", "unet")
+    unnamed = ("mixing_bound", None), ("generator", "unet"), ("average", None)
     return {name: value for name, value in values.items() if (name, value) not in unnamed}
 
 
