@@ -2,6 +2,9 @@
 
 from typing import Any
 
+import numpy as np
+from jaxtyping import Bool
+
 
 def is_joined(gaps: Any, observed: Any, axis: int) -> Any:
     """Whether a gap's neighbour along the axis is observed clearly less often than by chance."""
@@ -16,3 +19,12 @@ def are_areas(gaps: Any, observed: Any) -> Any:
     whole = gaps & ~clear[:, :, None]
     joined = is_joined(whole.any(axis=2), clear, 0) | is_joined(whole.any(axis=2), clear, 1)
     return joined & (whole.sum() > gaps.sum() / 2)
+
+
+def are_lone(
+    gaps: Bool[np.ndarray, "height width"], clear: Bool[np.ndarray, "height width"]
+) -> bool:
+    """Whether each of these pixels has a clear one at its side. For NumPy only."""
+    around = np.pad(clear, 1)
+    beside = around[:-2, 1:-1] | around[2:, 1:-1] | around[1:-1, :-2] | around[1:-1, 2:]
+    return not (gaps & ~beside).any()

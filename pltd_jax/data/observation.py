@@ -53,7 +53,7 @@ class Observation:
     @cached_property
     def live_bands(self) -> Bool[np.ndarray, " all_bands"]:
         """Which bands have an observed entry."""
-        return self.known.any(axis=(0, 1)).reshape(-1)
+        return self.known.any(axis=0).any(axis=0).reshape(-1)
 
     @cached_property
     def channels(self) -> Int[np.ndarray, " bands"]:
@@ -176,13 +176,15 @@ class Observation:
         return self.as_stack(estimate * span + low)
 
     def as_cube(self, array: Image) -> Image:
-        return np.take(array.reshape(*array.shape[:2], -1), self.channels, axis=2)
+        merged = array.reshape(*array.shape[:2], -1)
+        in_order = np.array_equal(self.channels, np.arange(merged.shape[2]))
+        return merged.copy() if in_order else np.take(merged, self.channels, axis=2)
 
     @cached_property
     def _scaling(self) -> tuple[Float64[np.ndarray, " bands"], Float64[np.ndarray, " bands"]]:
-        data = self.as_cube(self.data).astype(np.float64)
-        low = data.min(axis=(0, 1), where=self.observed, initial=np.inf)
-        high = data.max(axis=(0, 1), where=self.observed, initial=-np.inf)
+        data = np.where(self.observed, self.as_cube(self.data), np.float32(np.nan))
+        # Down the rows first: NumPy is slow where the innermost loop is short.
+        low, high = (end.reduce(end.reduce(data)).astype(float) for end in (np.fmin, np.fmax))
         if self.times is not None:  # a cloudy date may show little of its range
             same = self.bands[:, None] == self.bands
             low, high = np.where(same, low, np.inf).min(1), np.where(same, high, -np.inf).max(1)

@@ -60,7 +60,11 @@ class Tally(NamedTuple):
 
     @classmethod
     def of(cls, values: Values) -> "Tally":
-        levels, counts = np.unique(values, return_counts=True)
+        if values.dtype.kind == "u" and values.itemsize <= 2:  # counting is faster than sorting
+            counts = np.bincount(values.ravel())
+            levels, counts = np.flatnonzero(counts).astype(values.dtype), counts[counts > 0]
+        else:
+            levels, counts = np.unique(values, return_counts=True)
         return cls(_ends(levels), _ends(counts), values.size)
 
     @classmethod

@@ -11,6 +11,7 @@ from jaxtyping import Bool, Shaped
 
 from pltd_jax.data.classes import Band, BandMask, kind_of
 from pltd_jax.data.colour import band_count, rgb_bands
+from pltd_jax.data.gap_shapes import are_lone
 from pltd_jax.data.gaps import check_image, holds_data, holds_nodata
 from pltd_jax.data.metrics import shown_peak
 from pltd_jax.data.possible import Declared, Possible, Tally
@@ -36,6 +37,8 @@ class Census(NamedTuple):
     wanted: Bool[np.ndarray, "rows columns"]  # which cells of CELL pixels have an entry to estimate
     clear: Bool[np.ndarray, "rows columns"]  # and which have an observed one
     tallies: list[Tally]  # of each quantity, as `Scene.by_quantity` has them
+    gap_pixels: int
+    lone: bool  # each of those lies beside a clear one
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,17 +98,23 @@ class Scene:
         gaps, live = 0, np.zeros(self.shape[2:], bool)
         cells = np.zeros((2, *(-(-size // CELL) for size in self.shape[:2])), bool)
         tallies: list[Tally] = []
+        pixels, lone = 0, True
         for strip in strips(self.shape):
             patch = self.patch(strip)
             pairs = zip(self.by_quantity(patch.data), self.by_quantity(patch.known), strict=True)
             new = [Tally.of(values[known]) for values, known in pairs]
             tallies = list(map(Tally.joined, zip(tallies, new, strict=True))) if tallies else new
-            rows = np.arange(strip[0].start, strip[0].stop) // CELL
-            for marks, mask in zip(cells, (patch.wanted, patch.known), strict=True):
-                by_row, per_cell = mask.reshape(len(rows), -1), CELL * math.prod(mask.shape[2:])
-                starts = np.arange(0, by_row.shape[1], per_cell)
-                np.logical_or.at(marks, rows, np.logical_or.reduceat(by_row, starts, axis=1))
-            gaps, live = gaps + int(patch.gaps.sum()), live | patch.known.any(axis=(0, 1))
+            wanted, known, with_gaps = (
+                mask.any(axis=tuple(range(2, mask.ndim)))
+                for mask in (patch.wanted, patch.known, patch.gaps)
+            )
+            rows, starts = np.r_[strip[0]] // CELL, np.arange(0, self.shape[1], CELL)
+            for marks, plane in zip(cells, (wanted, known), strict=True):
+                np.logical_or.at(marks, rows, np.logical_or.reduceat(plane, starts, axis=1))
+            gaps += int(np.count_nonzero(patch.gaps))
+            pixels += int(np.count_nonzero(with_gaps))
+            live |= patch.known.any(axis=0).any(axis=0)
+            lone &= are_lone(with_gaps, known & ~with_gaps)
         for band, tally in zip(self.active_bands, tallies, strict=False):
             own = self._declared(band)
             if own.flags and own.unitless and len(tally.levels) <= len(own.flags):
@@ -115,7 +124,7 @@ class Scene:
                 "no entry is observed, so there is nothing to learn from. "
                 "Is the mask the wrong way round?"
             )
-        return Census(gaps, live, cells[0], cells[1], tallies)
+        return Census(gaps, live, cells[0], cells[1], tallies, pixels, lone)
 
     def by_quantity(self, array: Image) -> Shaped[np.ndarray, "quantities height width frames"]:
         """A view of a patch's bands. All of a volume, or of a series of one band, is one."""
@@ -203,8 +212,9 @@ class Scene:
             f"give --nodata={value!s} (nodata= in Python) or mark it with --missing."
         )
 
-    def patch(self, window: Window) -> Patch:
-        data, known, gaps = self._states((window[0], window[1]))
+    def patch(self, window: Window, data: Image | None = None) -> Patch:
+        """`data` is that of the window's pixels, if it has been read already."""
+        data, known, gaps = self._states((window[0], window[1]), data)
         if self.empty_variables:
             np.atleast_3d(gaps)[:, :, self.empty_variables] = False
         arrays = [data, known, gaps, gaps | (known & (self.noisy or self.refilled))]
@@ -230,9 +240,11 @@ class Scene:
         """The wanted frames of an array that has all the scene's."""
         return array[..., self.schedule.frames] if self.schedule else array
 
-    def _states(self, area: tuple[slice, slice]) -> tuple[Image, ImageMask, ImageMask]:
+    def _states(
+        self, area: tuple[slice, slice], data: Image | None = None
+    ) -> tuple[Image, ImageMask, ImageMask]:
         """The values, and which are known and which are gaps. A flag is neither, unless named."""
-        data = self.data[area]
+        data = self.data[area] if data is None else data
         plain, known = np.ma.getdata(data), holds_data(data, self.nodata)
         observed = np.True_ if self.observed is None else self.observed[area]
         inside = np.True_ if self.outside is None else ~self.outside[area]

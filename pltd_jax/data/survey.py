@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from pltd_jax.data.colour import band_count, rgb_bands
-from pltd_jax.data.gap_shapes import are_areas
+from pltd_jax.data.gap_shapes import are_areas, are_lone
 from pltd_jax.data.noise import MISFIT
 from pltd_jax.data.observation import Observation
 
 FEW_GAPS = 0.001  # of the entries
 FEW_PIXELS, MOST_OF_FEW = 256, 0.25  # so many are few in any image, up to this share of it
+MOST_SPECKS, MOST_BANDS_OF_SPECKS = 500, 12  # beyond these, one by one is the slower way
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Survey:
     areas: bool  # the gaps are mostly clouds, stripes or holes
     beside: float  # the bands observed at an average gap's pixel; 0 if whole pixels are missing
     clumping: float  # an empty pixel's distance from the data, over that of scattered ones
+    lone: bool = False  # each pixel with a gap lies beside a clear one
     dates: int = 0
     reference: bool = False
     weighted: bool = False
@@ -41,6 +43,13 @@ class Survey:
     @property
     def few(self) -> bool:
         return 0 < self.share < (MOST_OF_FEW if self.gap_pixels <= FEW_PIXELS else FEW_GAPS)
+
+    @property
+    def specks(self) -> bool:
+        """Whether the gaps are a few lone pixels, with nothing to go by but their surroundings."""
+        few = 0 < self.share < FEW_GAPS and self.gap_pixels <= MOST_SPECKS
+        plain = not (self.dates or self.reference or self.weighted or self.noisy)
+        return few and plain and self.lone and self.bands <= MOST_BANDS_OF_SPECKS
 
     @property
     def guide_bands(self) -> Any:
@@ -74,6 +83,7 @@ def survey(seen: Observation) -> Survey:
         areas=bool(are_areas(seen.as_stack(seen.gaps), seen.as_stack(seen.observed))),
         beside=float(np.average(observed, weights=gaps)) if gaps.any() else 0.0,
         clumping=clumping,
+        lone=are_lone(gaps > 0, observed == seen.shape[2]),
         dates=len(seen.times or ()),
         reference=seen.reference is not None,
         weighted=seen.weights is not None,

@@ -67,6 +67,11 @@ class Method(FinishSettings):
         """The preset's settings for such data."""
         return cls()
 
+    @property
+    def kriged(self) -> bool:
+        """Whether its recipe starts with kriging."""
+        return self.kriging
+
     def after_kriging(self, survey: Survey) -> Self:
         """The preset's settings for a fit on top of kriging."""
         return replace(self, kriging=True)

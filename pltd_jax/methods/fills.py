@@ -15,6 +15,7 @@ class Kriging(Fill):
     """`core.krige`."""
 
     revision = 2
+    kriged = True
 
     @classmethod
     def configure(cls, survey: Survey, preset: str) -> "Kriging":

@@ -14,7 +14,12 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 EFFORT = "xla_backend_optimization_level"
 # The products and transforms are in libraries, so LLVM's higher levels gain little.
-MODERATE = {EFFORT: 1, "xla_cpu_use_fusion_emitters": False}
+MODERATE = {
+    EFFORT: 1,
+    "xla_cpu_use_fusion_emitters": False,
+    "xla_llvm_disable_expensive_passes": True,
+    "xla_cpu_parallel_codegen_split_count": min(32, 2 * (os.cpu_count() or 1)),
+}
 # Four times as quick again, and half as fast. At this level LLVM's code for AVX can be wrong.
 LEAST = MODERATE | {EFFORT: 0, "xla_cpu_max_isa": "SSE4_2"}
 IS_X86 = platform.machine().lower() in ("x86_64", "amd64")

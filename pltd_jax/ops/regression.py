@@ -1,7 +1,8 @@
-"""Features for a smooth function of a few variables."""
+"""Least squares, and features for a smooth function of a few variables."""
 
 from collections.abc import Callable
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
@@ -10,6 +11,16 @@ from pltd_jax.ops.planes import sampled
 Inputs = Float[Array, "points inputs"]
 
 CENTRES = 200
+
+
+def solved(gram: Float[Array, "n n"], goal: Float[Array, "n *k"]) -> Float[Array, "n *k"]:
+    """For a positive definite `gram`. Its gradient reuses the factor, and never goes through it."""
+    factor = jax.lax.linalg.cholesky(jax.lax.stop_gradient(gram), symmetrize_input=False)
+
+    def solve(_: object, vector: Array) -> Array:
+        return jax.scipy.linalg.cho_solve((factor, True), vector)
+
+    return jax.lax.custom_linear_solve(lambda vector: gram @ vector, goal, solve, symmetric=True)
 
 
 def bells(

@@ -22,6 +22,7 @@ from pltd_jax.recipes.kriging import Krige
 from pltd_jax.recipes.patches import Patches, side_for
 from pltd_jax.recipes.recipe import Recipe
 from pltd_jax.recipes.series import AcrossDates, Screening
+from pltd_jax.recipes.specks import Specks
 from pltd_jax.recipes.stage import Stage
 from pltd_jax.recipes.weighing import Blend, KeepIfBetter
 
@@ -37,9 +38,7 @@ def choose(survey: Survey, choices: Choices) -> Recipe:
     stages = tuple(_stages(survey, config, error_bars))
     unread = _unread(survey, config) | set(SHARED_SETTINGS).difference(config.names())
     ignored = tuple(setting for setting in choices.given if setting in unread)
-    search = (
-        survey.dates >= LEAST_DATES and isinstance(stages[0], Krige) and choices.suspect != "trust"
-    )
+    search = survey.dates >= LEAST_DATES and config.kriged and choices.suspect != "trust"
     why = (
         "a cloud mask misses some haze and shadow"
         if search
@@ -74,7 +73,8 @@ def configured(survey: Survey, choices: Choices) -> tuple[str, str, Method, Meth
     if why_kriging and name == "pltd" and preset != "paper":
         defaults = defaults.after_kriging(survey)
     if defaults.kriging and (automatic or name == "pltd"):
-        defaults = replace(defaults, patch_rounds=2 * (survey.entries <= LARGE))
+        worth_it = survey.entries <= LARGE and not (survey.specks and name == "kriging")
+        defaults = replace(defaults, patch_rounds=2 * worth_it)
     if preset == "best":
         defaults = replace(defaults, tuned=True, patch_rounds=MOST_TUNED_ROUNDS)
     known = {
@@ -98,7 +98,10 @@ def _why_kriging(survey: Survey) -> str:
 
 def _stages(survey: Survey, config: Method, error_bars: bool) -> Iterator[Stage]:
     """The table: each `if` is a row."""
-    kriged, budget = config.kriging or isinstance(config, Kriging), config.time_budget or math.inf
+    if survey.specks and isinstance(config, Kriging) and not (config.tuned or config.patch_rounds):
+        yield Specks(error_bars, reason=_why_kriging(survey))
+        return
+    kriged, budget = config.kriged, config.time_budget or math.inf
     own = tuple(_own_stages(survey, config, budget))
     if own and kriged and not config.tuned:
         own = (FittedOnce(own, survey.tiled, reason="the trial's fit serves the whole image too"),)
@@ -174,8 +177,7 @@ def _own_stages(survey: Survey, config: Method, budget: float) -> Iterator[Stage
 
 def _unread(survey: Survey, config: Method) -> set[str]:
     """The method's settings that none of the stages above reads."""
-    alone = isinstance(config, Kriging)
-    kriged = config.kriging or alone
+    alone, kriged = isinstance(config, Kriging), config.kriged
     unread = {
         "kriging": alone,
         "fill_share": kriged,

@@ -18,7 +18,7 @@ class Recipe:
     method: str
     preset: str
     stages: tuple[Stage, ...]
-    error_bars: bool  # a trial on held-out entries learns each entry's standard error
+    error_bars: bool  # each entry gets a standard error
     screening: Screening | None
     config: Method = field(compare=False, repr=False)
     defaults: Method = field(compare=False, repr=False)  # the preset's settings
@@ -27,11 +27,15 @@ class Recipe:
 
     @property
     def has_trial(self) -> bool:
-        return self.error_bars or any(stage.needs_trial for stage in self.stages)
+        return self._learns_errors or any(stage.needs_trial for stage in self.stages)
+
+    @property
+    def _learns_errors(self) -> bool:
+        return self.error_bars and not self.stages[-1].knows_its_error
 
     @property
     def kriged(self) -> bool:
-        return self.stages[0].name == "kriging"
+        return self.config.kriged
 
     @property
     def backbone(self) -> str | None:
@@ -69,7 +73,7 @@ class Recipe:
             indent, settings = "  " * depth, " ".join(_words(stage, ".3g"))
             lines.append(f"{indent}{stage.name}{': ' * bool(stage.reason)}{stage.reason}")
             lines += [f"{indent}  ({settings})"] * bool(settings)
-        lines += ["  standard errors: learned on held-out entries"] * self.error_bars
+        lines += ["  standard errors: learned on held-out entries"] * self._learns_errors
         return "\n".join(
             [*lines, f"memory: about {self.memory / 1e6:,.0f} MB a tile", *self.remarks()]
         )

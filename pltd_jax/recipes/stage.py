@@ -48,6 +48,7 @@ class Learned(NamedTuple):
 class Stage:
     name: ClassVar[str]
     needs_trial: ClassVar[bool] = False
+    knows_its_error: ClassVar[bool] = False  # without a trial
     reason: str = field(default="", kw_only=True, compare=False)
 
     def settings(self) -> dict[str, Any]:

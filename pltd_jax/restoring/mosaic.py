@@ -33,8 +33,8 @@ class _Tiled:
                 marks[_within(shared, window)] |= own[_within(shared, tile.context)]
         return marks
 
-    def replaced(self, window: Window) -> ImageMask:
-        patch = self.scene.patch(window)
+    def replaced(self, window: Window, data: Image | None = None) -> ImageMask:
+        patch = self.scene.patch(window, data)
         return (
             patch.gaps | self.suspect(window)
             if self.scene.refilled and not self.scene.noisy
@@ -68,7 +68,7 @@ class Mosaic(_Tiled):
     def __getitem__(self, area: tuple[slice, slice], /) -> Image:
         scene = self.scene
         window = _window(area, scene)
-        wanted = self.replaced(window)
+        wanted = self.replaced(window, image := scene.data[area])
         blended = _blend(self.tiles, lambda index: self.restored(index).image, window)
         filled = np.zeros(wanted.shape, self.dtype)
         quantities = map(scene.by_quantity, (wanted, blended, filled))
@@ -77,7 +77,7 @@ class Mosaic(_Tiled):
                 values[where] = self._classes(index, window)[where]
             else:
                 values[where] = possible.nearest(exact[where], self.dtype)
-        image = scene.data[area].copy()
+        image = image.copy()
         bands = np.s_[:, :, scene.active_bands] if scene.kept_bands else ...
         restored = image[bands]
         restored[wanted] = filled[wanted]  # in a masked array this unmasks them, and no others

@@ -57,11 +57,11 @@ def survey_of(scene: Scene, seen: Observation, whole: bool) -> Survey:
     share = scene.share_to_fill if scene.share_to_fill < FEW_GAPS else facts.share
     live = np.logical_or.reduce(scene.census.live.reshape(-1, len(seen.dates)), axis=0)
     frames = tuple(np.flatnonzero(live[np.argsort(seen.dates, kind="stable")]).tolist())
-    pixels = max(facts.gap_pixels, scene.census.gaps // facts.bands)
     return replace(
         facts,
         share=share,
-        gap_pixels=pixels,
+        gap_pixels=scene.census.gap_pixels,
+        lone=scene.census.lone,
         tiled=True,
         clear_frames=frames,
         entries=math.prod(scene.shape),

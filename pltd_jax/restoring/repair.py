@@ -56,9 +56,11 @@ class Repair:
         if budget := first.recipe.config.time_budget:
             each = {**self._choices.settings, "time_budget": budget / max(1, len(self.tiles))}
             self._choices = replace(self._choices, settings=each)
-        learns_once = whole_series and self.tiles and not (alone or first.recipe.config.tuned)
-        self.pilot = replace(first, role="pilot") if learns_once else None
-        self.jobs = [self._job(tile.context) for tile in self.tiles]
+        self._learns_once = whole_series and self.tiles and not (alone or first.recipe.config.tuned)
+        has_pilot = self._learns_once and first.recipe.has_trial
+        self.pilot = replace(first, role="pilot") if has_pilot else None
+        at_hand = seen if alone and len(self.tiles) == 1 else None
+        self.jobs = [self._job(tile.context, at_hand) for tile in self.tiles]
         self._first = next(iter(self.jobs), first)
         for job in self.jobs:
             check_memory(job.kind)
@@ -68,9 +70,9 @@ class Repair:
         """All the tiles have it, but for the settings that follow a tile's size."""
         return self._first.recipe
 
-    def _job(self, window: Window) -> Job:
+    def _job(self, window: Window, seen: Observation | None) -> Job:
         load = functools.partial(observation_of, self.scene, window)
-        self._note_outliers(seen := load(), window)
+        self._note_outliers(seen := seen or load(), window)
         facts, pilot = self._survey.sized(seen), self.pilot
         recipe = replace(pilot.recipe, survey=facts) if pilot else choose(facts, self._choices)
         return Job.of(seen, load, recipe, self._choices.seed, pilot)
@@ -78,7 +80,7 @@ class Repair:
     def earlier_keys(self) -> Iterator[tuple[str, Job, bool]]:
         """What earlier releases called each job, and whether their recipe was the same."""
         asked, seed, pilots = (self._choices, self._survey.rgb), self._choices.seed, []
-        if self.pilot:
+        if self._learns_once:
             areas = (
                 math.prod(span.stop - span.start for span in each.window[:2]) for each in self.tiles
             )

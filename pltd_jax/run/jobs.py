@@ -16,6 +16,7 @@ from pltd_jax.errors import require
 from pltd_jax.methods.base import Iterative, Method
 from pltd_jax.methods.fills import Gaussian, Kriging
 from pltd_jax.recipes.recipe import Recipe
+from pltd_jax.recipes.specks import Specks
 from pltd_jax.recipes.stage import Estimate
 from pltd_jax.recipes.task import Task, Work, at_once
 from pltd_jax.recipes.trial import Findings, followed, tried, without_held_out
@@ -99,6 +100,7 @@ class Job:
         )
         # A tuned job is a batch of candidates in itself.
         batched = isinstance(config, Iterative | Gaussian | Kriging) and not config.tuned
+        batched &= not isinstance(self.recipe.stages[0], Specks)
         return Kind(structure, self.recipe.memory, batched)
 
     @property

@@ -7,10 +7,11 @@ own clear part.
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
+
+from pltd_jax.ops.regression import solved
 
 NEIGHBOURS = 256  # observed pixels that a block is conditioned on
 CLUES = (-0.3, -0.5, 0, 1, 1, 0, 3.5, 0)  # what each counts before any is learned
@@ -65,8 +66,7 @@ def predict(weights: Weights, block: Block) -> Float[Array, "pixels bands"]:
     gram = covariance[known] * real[:, None] + jnp.diag(nugget + 1 - real)
     expected = weights.template_share * template
     surprise = (scores[known, block.targets] - expected[known]) * real[:, None]
-    solved = jax.scipy.linalg.cho_solve((jnp.linalg.cholesky(gram), True), surprise)
-    scores = expected[wanted] + covariance[wanted] @ solved
+    scores = expected[wanted] + covariance[wanted] @ solved(gram, surprise)
     return means[block.targets] + deviations[block.targets] * scores
 
 

@@ -69,6 +69,14 @@ def conditioned(
     softened = 1 / (precisions + jnp.quantile(sample, gaps.pinned))
     axes, power = spectrum.axes[grid.ring], jnp.exp(grid.splines @ spectrum.log_power)
 
+    ring_precisions = spectrum.axes / spectrum.variances[:, None] @ spectrum.axes.mT
+    by_power = (precisions[..., :1] * spectrum.variances[grid.ring, None, :1])[:, None]
+
+    def energy(field: Field) -> Field:
+        """As `filtered` by the precisions, in one product."""
+        waves = jnp.einsum("kznc,kcd->kznd", analysed(field, grid), ring_precisions[grid.ring])
+        return synthesised(waves * by_power, grid, field.shape) * gaps.mask
+
     def filtered(field: Field, gains: Gains) -> Field:
         modes = jnp.einsum("kznc,kcd->kznd", analysed(field, grid), axes) * gains[:, None]
         return synthesised(jnp.einsum("kznd,kcd->kznc", modes, axes), grid, field.shape)
@@ -90,7 +98,7 @@ def conditioned(
         descent = eased(residual)
         size = jnp.vdot(residual, descent) + 1e-30
         direction = descent + size / before * direction
-        pushed = filtered(direction, precisions) * gaps.mask
+        pushed = energy(direction)
         length = size / (jnp.vdot(direction, pushed) + 1e-30)
         field, residual = field + length * direction, residual - length * pushed
         return count + 1, length * size, field, residual, direction, size
@@ -98,7 +106,7 @@ def conditioned(
     # A draw is one from the prior, plus the mean of what that leaves unexplained.
     prior = filtered(noise, precisions.at[0, 0].set(jnp.inf) ** -0.5)
     start = jnp.where(gaps.mask, 0, field - prior)
-    residual, enough = -filtered(start, precisions) * gaps.mask, tolerance * gaps.mask.sum()
+    residual, enough = -energy(start), tolerance * gaps.mask.sum()
     state: Any = jnp.int32(0), jnp.float32(jnp.inf), start, residual, 0 * start, jnp.float32(1)
     state = jax.lax.while_loop(lambda now: (now[0] < steps) & (now[1] > enough), step, state)
     return prior + state[2]

@@ -14,6 +14,7 @@ from jaxtyping import Array, Bool, Float, Int
 from pltd_jax.core.patches.layout import Blocks
 from pltd_jax.core.patches.matching import Matcher, Picture, pyramid
 from pltd_jax.core.patches.styles import Patching, Style
+from pltd_jax.ops.regression import solved
 
 SLACK_FLOOR = 1e-7
 SLACK_LENGTH = 5  # pixels
@@ -62,7 +63,7 @@ def conditioned(canvas: Canvas, blocks: Blocks, patching: Patching, style: Style
         gram = cross[:, entries] * real * real[:, None]
         gram += jnp.diag(style.nugget * slack + canvas.noise[entries % bands])
         surprise = (values[own].ravel() - mean)[entries] * real
-        patch = mean + jnp.linalg.solve(gram, surprise) @ cross
+        patch = mean + jnp.nan_to_num(solved(gram, surprise)) @ cross
         return patch.reshape(-1, bands), window / jnp.sqrt(variance + 1e-6)
 
     def block(corners: Array, wanted: Array) -> tuple[Array, Array]:

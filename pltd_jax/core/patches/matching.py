@@ -15,6 +15,7 @@ SMALLER_REGION = 48  # the side in pixels that is searched in a smaller copy
 DESCRIPTOR = 24  # the principal components of a patch that are compared
 BRIGHTNESS = 0.7  # how much a patch's mean counts beside its pattern
 SHARPENING = 0.15  # of the smaller copies
+NOWHERE = 1e30  # the distance to a patch that does not exist
 
 Picture = Float[Array, "height width bands"]
 
@@ -53,13 +54,15 @@ class Matcher:
 
         basis = self._basis()
         self._bases = basis[poses].reshape(len(poses), -1, basis.shape[2])
-        [self._descriptors] = jax.lax.conv_general_dilated(
+        [descriptors] = jax.lax.conv_general_dilated(
             pyramid(colours, style.scales)[None],
             basis.reshape(side, side, *basis.shape[1:]),
             (1, 1),
             [(0, side - 1)] * 2,
             dimension_numbers=("NHWC", "HWIO", "NHWC"),
         )
+        # The barrier keeps the transposition out of the convolution, which it would slow 15-fold.
+        self._descriptors = jnp.moveaxis(jax.lax.optimization_barrier(descriptors), 2, 0)
 
     def pixels_of(self, corners: Int[Array, "patches 2"]) -> Int[Array, "patches area"]:
         return corners[:, :1] * self._shape[1] + corners[:, 1:] + self.layout
@@ -70,16 +73,18 @@ class Matcher:
         """The neighbours' pixels, in the order of `layout`, and their weights."""
         own, middle = self.pixels_of(corners), (corners.min(axis=0) + corners.max(axis=0)) / 2
         regions = (self._region(level, middle) for level in range(len(self._counts)))
-        others, places, real, factors = map(jnp.concatenate, zip(*regions, strict=True))
+        others, places, real, factors = (
+            jnp.concatenate(parts, axis=-1) for parts in zip(*regions, strict=True)
+        )
         posed = jnp.einsum("pe,qed->pqd", self._colours[own].reshape(len(own), -1), self._bases)
         centre = posed.mean(axis=(0, 1))  # or float32 would lose the small distances
-        posed, others = posed - centre, others - centre
-        distances = jnp.square(posed).sum(axis=2, keepdims=True) - 2 * posed @ others.T
-        distances = (distances + jnp.where(real, jnp.square(others).sum(axis=1), jnp.inf)) * factors
-        distances, nearest = _least(distances.reshape(len(own), -1), self._style)
+        posed, others = posed - centre, others - centre[:, None]
+        norms = jnp.where(real, jnp.square(others).sum(axis=0), NOWHERE)
+        distances = jnp.square(posed).sum(axis=2, keepdims=True) + (-2 * posed) @ others + norms
+        distances, nearest = _least(distances * factors, self._style)
 
         pose, place = nearest // len(places), places[nearest % len(places)]
-        usual = distances.mean(axis=1, keepdims=True, where=jnp.isfinite(distances))
+        usual = distances.mean(axis=1, keepdims=True, where=distances < NOWHERE / 2)
         weights = jnp.exp(-distances / (usual + 1e-12))
         # A patch's own pixels would only confirm its errors.
         weights = jnp.where((place == own[:, :1]) & (pose == 0) & (weights > 0), 0.1, weights)
@@ -105,9 +110,9 @@ class Matcher:
         top, left = jnp.clip((middle * scale).astype(int) - np.array(sides) // 2, 0, last)
         rows, columns = top + jnp.arange(sides[0])[:, None], left + jnp.arange(sides[1])
         real = ((rows < self._counts[level][0]) & (columns < self._counts[level][1])).ravel()
-        start, size = (level * height + top, left, 0), (*sides, self._descriptors.shape[2])
+        start, size = (0, level * height + top, left), (len(self._descriptors), *sides)
         return (
-            jax.lax.dynamic_slice(self._descriptors, start, size).reshape(len(real), -1),
+            jax.lax.dynamic_slice(self._descriptors, start, size).reshape(-1, len(real)),
             ((level * height + rows) * width + columns).ravel() * real,
             real,
             jnp.full(len(real), self._style.handicap if level else 1.0),
@@ -115,11 +120,14 @@ class Matcher:
 
 
 def _least(
-    distances: Float[Array, "patches candidates"], style: Style
+    distances: Float[Array, "patches *candidates"], style: Style
 ) -> tuple[Float[Array, "patches neighbours"], Int[Array, "patches neighbours"]]:
-    bins = style.bins
-    padded = jnp.pad(distances, ((0, 0), (0, -distances.shape[1] % bins)), constant_values=jnp.inf)
-    dealt = padded.reshape(len(padded), -1, bins)
-    negated, chosen = jax.lax.top_k(-dealt.min(axis=1), style.neighbours)
-    turn = jnp.take_along_axis(dealt, chosen[:, None], axis=2).argmin(axis=1)
-    return jnp.maximum(-negated, 0), jnp.minimum(turn * bins + chosen, distances.shape[1] - 1)
+    """A distance carries its place within its bin in its last bits, since argmin is slow."""
+    flat, bins = distances.reshape(len(distances), -1), style.bins
+    dealt = jnp.pad(flat, ((0, 0), (0, -flat.shape[1] % bins)), constant_values=NOWHERE)
+    dealt = jnp.maximum(dealt, 1e-20).reshape(len(flat), -1, bins)
+    last_bits = 2 ** dealt.shape[1].bit_length() - 1
+    marked = dealt.view(jnp.int32) & ~last_bits | jnp.arange(dealt.shape[1])[:, None]
+    negated, chosen = jax.lax.top_k(-marked.view(jnp.float32).min(axis=1), style.neighbours)
+    turn = negated.view(jnp.int32) & last_bits
+    return -negated, jnp.minimum(turn * bins + chosen, flat.shape[1] - 1)

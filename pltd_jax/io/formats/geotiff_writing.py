@@ -71,6 +71,7 @@ def _write_plain(path: Path, data: Windowed, like: Raster) -> Checksums:
         "nbits": metadata.get(meaning.BITS),
         "alpha": meaning.PREMULTIPLIED in metadata and "premultiplied",
         "bigtiff": "if_safer",
+        "num_threads": "all_cpus",
     }
     checksums = {}
     with open_tiff(path, "w", **present(profile)) as dataset:

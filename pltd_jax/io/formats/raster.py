@@ -1,5 +1,7 @@
 """An image as read from a file, with what is needed to write its like."""
 
+import functools
+import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -9,6 +11,8 @@ from jaxtyping import Shaped
 
 from pltd_jax.data.possible import Declared
 from pltd_jax.data.shapes import Image, Windowed
+
+HELD_BYTES = 2**26
 
 
 @dataclass(frozen=True)
@@ -64,7 +68,7 @@ class Raster:
         return [f"the output drops: {', '.join(lost)}."] if lost else []
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class OnDisk:
     """An image that is read a window at a time, and holds no file open in between."""
 
@@ -74,6 +78,18 @@ class OnDisk:
 
     def __getitem__(self, window: tuple[slice, slice], /) -> Image:
         return self.read(window)
+
+
+def decoded_once(data: Windowed) -> Windowed:
+    """For many passes over an image. If it is small, it stays in memory until others replace it."""
+    if not isinstance(data, OnDisk) or math.prod(data.shape) * data.dtype.itemsize > HELD_BYTES:
+        return data
+    return OnDisk(data.shape, data.dtype, lambda window: _decoded(data)[window].copy(order="K"))
+
+
+@functools.lru_cache(maxsize=2)
+def _decoded(data: OnDisk) -> Image:
+    return data[slice(0, data.shape[0]), slice(0, data.shape[1])]
 
 
 def present(entries: Mapping[str, Any]) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from pltd_jax.data.times import Times, days_for
 from pltd_jax.errors import InputError, about, require
 from pltd_jax.io.formats.dated_names import readings_of
 from pltd_jax.io.formats.grid import grid_of
-from pltd_jax.io.formats.raster import Raster
+from pltd_jax.io.formats.raster import Raster, decoded_once
 from pltd_jax.io.inputs.alpha import seen_through_alpha
 from pltd_jax.io.inputs.codes import within_codes
 from pltd_jax.io.inputs.collar import Plane, collar_of, guessed_collar, pixels_with_data
@@ -56,6 +56,7 @@ def open_scene(paths: Sequence[Path], options: Reading) -> Opened:
     goes_round = bool((grid := grid_of(raster)) and grid.goes_round(shape[1]))
     scene = replace(
         _plain_scene(raster, options, *listed(options.keep_bands), *listed(own_qa_band)),
+        data=decoded_once(raster.data),
         observed=_observed(shape, marked, flagged, options.grow),
         outside=_outside(source, options, own_days),
         times=days,
