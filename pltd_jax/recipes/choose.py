@@ -73,7 +73,9 @@ def configured(survey: Survey, choices: Choices) -> tuple[str, str, Method, Meth
     if why_kriging and name == "pltd" and preset != "paper":
         defaults = defaults.after_kriging(survey)
     if defaults.kriging and (automatic or name == "pltd"):
-        worth_it = survey.entries <= LARGE and not (survey.specks and name == "kriging")
+        # Where other dates or lone pixels' own surroundings decide, patches gain under 1 %.
+        settled = name == "kriging" and (survey.specks or survey.dates >= LEAST_DATES)
+        worth_it = survey.entries <= LARGE and not settled
         defaults = replace(defaults, patch_rounds=2 * worth_it)
     if preset == "best":
         defaults = replace(defaults, tuned=True, patch_rounds=MOST_TUNED_ROUNDS)

@@ -114,8 +114,11 @@ class Krige(Stage):
 
         from pltd_jax.core import kriging
 
-        deepest = ndimage.distance_transform_edt(~seen.observed.any(axis=2)).max()
-        depth = 4 ** math.ceil(math.log(max(4, deepest), 4))  # few values, so few programs
+        depth = math.inf  # a series does not go by it
+        if len(seen.dates) == 1:
+            deepest = ndimage.distance_transform_edt(~seen.observed.any(axis=2)).max()
+            depth = 4 ** math.ceil(math.log(max(4, deepest), 4))  # few values, so few programs
+            depth /= 1 + self.brief  # most edges of a tile are faded out
         return kriging.Options(
             kriging.DRAWS * self.error_bars, self.brief, depth, self.fixed_spectrum
         )

@@ -8,6 +8,11 @@ from pltd_jax.data.observation import Observation
 from pltd_jax.run.jobs import Job
 
 
+def _ready(job: Job) -> Observation:
+    (seen := job.load()).values  # noqa: B018 (it is kept, and here scaling it costs no time)
+    return seen
+
+
 class Prefetcher:
     """All loads share one thread, since some file libraries can be in only one at a time."""
 
@@ -23,7 +28,7 @@ class Prefetcher:
 
     def start(self, jobs: Iterable[Job]) -> None:
         """Drops what was loaded ahead and has not been taken."""
-        self._ahead = {job: self._reader.submit(job.load) for job in jobs}
+        self._ahead = {job: self._reader.submit(_ready, job) for job in jobs}
 
     def take(self, job: Job) -> Callable[[], Observation]:
         """In place of its `load`."""

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from pltd_jax.core.kriging.frequencies import RINGS, Frequencies
 from pltd_jax.core.kriging.spectrum import Field, Gains, Spectrum, analysed, synthesised
@@ -55,11 +55,12 @@ def conditioned(
     grid: Frequencies,
     gaps: Gaps,
     field: Field,
-    noise: Field,
+    is_draw: Bool[Array, ""],
+    key: PRNGKeyArray,
     steps: Index,
     tolerance: Scalar,
 ) -> Field:
-    """With white `noise`, a draw of the gaps; with zeros, their mean.
+    """A draw of the gaps, or else their mean.
 
     It stops when a step gains less than `tolerance` a gap, in twice the logarithm of the density.
     """
@@ -103,8 +104,12 @@ def conditioned(
         field, residual = field + length * direction, residual - length * pushed
         return count + 1, length * size, field, residual, direction, size
 
+    def from_prior() -> Field:
+        deviations = jax.lax.rsqrt(precisions.at[0, 0].set(jnp.inf))
+        return filtered(jax.random.normal(key, field.shape), deviations)
+
     # A draw is one from the prior, plus the mean of what that leaves unexplained.
-    prior = filtered(noise, precisions.at[0, 0].set(jnp.inf) ** -0.5)
+    prior = jax.lax.cond(is_draw, from_prior, lambda: jnp.zeros_like(field))
     start = jnp.where(gaps.mask, 0, field - prior)
     residual, enough = -energy(start), tolerance * gaps.mask.sum()
     state: Any = jnp.int32(0), jnp.float32(jnp.inf), start, residual, 0 * start, jnp.float32(1)

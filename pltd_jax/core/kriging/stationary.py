@@ -24,7 +24,7 @@ from pltd_jax.ops.tensors import Index, Tensor
 DRAW_STEPS, DRAW_TOLERANCE = 20, 1e-4
 MEAN_STEPS, MEAN_TOLERANCE = 60, 1e-6
 # In a large scene, thin gaps get less effort: they are nearly right after a few steps and rounds.
-THIN_ROUNDS, THIN_TOLERANCE, THIN = 4, 5e-4, 0.04
+THIN_ROUNDS, THIN_TOLERANCE, THIN = 4, 1.2e-3, 0.04
 # The grid is periodic, so a margin of unknown pixels must keep opposite edges apart.
 MARGIN_DEPTHS, LEAST_MARGIN = 4, 8  # in depths of the widest gap, and in pixels
 # At most these shares of a side. In a series the other dates give the broad shapes.
@@ -133,18 +133,15 @@ def _kriged(
     ) -> tuple[Spectrum, Tensor, Tensor]:
         """The rounds, then the mean, then the draws: one loop, so that the solver compiles once."""
         (spectrum, mean, variance), is_mean = state, number == rounds
-        noise = jax.lax.cond(
-            is_mean,
-            lambda: 0 * field,
-            lambda: jax.random.normal(jax.random.fold_in(key, number), shape),
-        )
         # Held-out errors were matched to the variance under the trial's spectrum, so it stays.
         used = jax.lax.cond(was_learned & (number > rounds), lambda: first, lambda: spectrum)
         steps = jnp.where(is_mean & ~rough, MEAN_STEPS, DRAW_STEPS)
         tolerance = jnp.where(
             thin, THIN_TOLERANCE, jnp.where(is_mean, MEAN_TOLERANCE, DRAW_TOLERANCE)
         )
-        drawn = conditioned(used, grid, gaps, field, noise, steps, tolerance)
+        drawn = conditioned(
+            used, grid, gaps, field, ~is_mean, jax.random.fold_in(key, number), steps, tolerance
+        )
         return jax.lax.switch(
             jnp.sign(number - rounds) + 1,
             [
