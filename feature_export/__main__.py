@@ -97,4 +97,4 @@ if __name__ == "__main__":
     remarks, log = logging.StreamHandler(), logging.getLogger("feature_export")
     remarks.setFormatter(logging.Formatter(f"{REMARK}%(message)s"))
     log.handlers, log.propagate = [remarks], False
-    app.run(main)
+    app.run(lambda arguments: process.leave(main(arguments)))

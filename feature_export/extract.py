@@ -1,19 +1,15 @@
-"""Runs a frozen backbone over a guide. The only module that imports torch."""
+"""Runs a frozen backbone over a guide."""
 
 import json
 import logging
-from collections.abc import Callable
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-import transformers
 from jaxtyping import Float32
 from safetensors.torch import load_file
 
-from feature_export import timm_layout
+from feature_export import dinov2
 from feature_export.backbones import BackboneError, Weights, token_grid
 from feature_export.cache import Tokens
 
@@ -30,7 +26,7 @@ class Extractor:
     def tokens(self, guide: Float32[np.ndarray, "height width 3"], stride: int) -> Tokens:
         """One token per `stride` pixels, on a grid that spans exactly the guide."""
         rows, columns = token_grid(guide.shape, stride)
-        patch = self._weights.convnext_stride or self._model.config.patch_size
+        patch = self._weights.convnext_stride or self._model.patch_size
         scaled = (guide - self._weights.mean) / self._weights.deviation
         # Resized to whole patches, as the models silently drop any remainder.
         pixels = torch.nn.functional.interpolate(
@@ -59,28 +55,20 @@ class Extractor:
 
 @torch.inference_mode()
 def _forward(model: Any, pixels: torch.Tensor) -> torch.Tensor:
-    return model(pixel_values=pixels).last_hidden_state[0]
+    return model(pixels)[0]
 
 
 def _load(weights: Weights) -> Any:
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
+    folder = weights.folder
+    config = json.loads((folder / "config.json").read_bytes())
     try:
-        # float32 whatever the checkpoint holds: DINOv3 overflows in half precision.
-        model, report = _loader(weights.folder)(dtype=torch.float32, output_loading_info=True)
+        if dinov2.is_plain(config) and (folder / "model.safetensors").exists():
+            return dinov2.Dinov2(config, load_file(folder / "model.safetensors"))
+        from feature_export.pretrained import Pretrained
+
+        return Pretrained(config, folder)
+    except KeyError as error:
+        raise BackboneError(f"the weights in {folder} do not cover its config.json.") from error
     except Exception as error:  # each layer of the loader raises its own kind
         cause = str(error).partition("\n")[0]
-        raise BackboneError(f"cannot load the weights in {weights.folder}: {cause}") from error
-    if report["missing_keys"]:
-        raise BackboneError(f"the weights in {weights.folder} do not cover its config.json.")
-    return model.eval()
-
-
-def _loader(folder: Path) -> Callable[..., Any]:
-    config = json.loads((folder / "config.json").read_bytes())
-    if not (kind := timm_layout.model_type(config)):
-        return partial(transformers.AutoModel.from_pretrained, folder, use_safetensors=True)
-    arguments, tensors = timm_layout.translated(config, load_file(folder / "model.safetensors"))
-    own = transformers.AutoConfig.for_model(kind, **arguments)
-    model: Any = transformers.MODEL_MAPPING[type(own)]
-    return partial(model.from_pretrained, None, config=own, state_dict=tensors)
+        raise BackboneError(f"cannot load the weights in {folder}: {cause}") from error

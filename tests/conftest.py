@@ -61,7 +61,10 @@ def save_tiny_backbones(folder):
         "convnext": t.DINOv3ConvNextConfig(hidden_sizes=[8, 8, 16, 16], depths=[1, 1, 1, 1]),
         "dinov2": t.Dinov2Config(**vit, patch_size=14, image_size=56),
     }.items():
-        t.AutoModel.from_config(config).save_pretrained(folder / name)
+        model = t.AutoModel.from_config(config)
+        for tensor in model.encoder.parameters() if name == "dinov2" else ():
+            tensor.data += 0.2 * torch.randn_like(tensor)  # or biases and scales would be idle
+        model.save_pretrained(folder / name)
 
 
 def export_manifest(manifest, cache):

@@ -26,7 +26,7 @@ RIDGE = 1e-3
 
 
 @single_precision()
-@jit(light_below=3e5)
+@jit(light_below=1e5)
 def smooth_fill(problem: Problem) -> Tensor:
     """The method `gaussian`. Far from the data it tends to the problem's band means."""
     flat = problem.merged()

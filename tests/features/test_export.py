@@ -132,6 +132,15 @@ def test_pickled_weights_are_refused(backbone, tmp_path):
         backbones.locate(str(tmp_path))
 
 
+def test_the_default_kind_of_backbone_needs_no_transformers(tiny_backbones, photo, tmp_path):
+    np.save(guide := tmp_path / "guide.npy", photo)
+    flags = f"--backbone={tiny_backbones / 'dinov2'}", f"--cache_dir={tmp_path}"
+    child = python("-X", "importtime", "-m", "feature_export", guide, *flags)
+    assert np.load(child.stdout.strip()).shape == (2, 3, 32)
+    assert "torch" in child.stderr
+    assert "| transformers" not in " ".join(child.stderr.split())
+
+
 def test_it_runs_alone(backbone, photo, tmp_path):
     np.save(guide := tmp_path / "guide.npy", photo)
     flags = f"--backbone={backbone}", f"--cache_dir={tmp_path}", "--stride=8"
