@@ -46,7 +46,9 @@ def pytest_configure(config):
 
 def pytest_collection_modifyitems(items):
     """The longest files start first, so that the workers end together."""
-    longest = "test_processes", "test_best", "test_recipes", "test_invariants", "test_export"
+    longest = {"test_processes", "test_best", "test_recipes", "test_manual", "test_traced"}
+    longest |= {"test_invariants", "test_export", "test_patches", "test_api", "test_scores"}
+    longest |= {"test_series", "test_missed_clouds", "test_comparisons", "test_accelerators"}
     items.sort(key=lambda item: item.path.stem not in longest)
 
 
@@ -182,12 +184,41 @@ def near_patches():
     from pltd_jax import core
     from pltd_jax.core.patches.styles import Style
 
-    near = Style(neighbours=48, region=24, scales=(1,), poses=1)
+    near = Style(neighbours=48, region=24, scales=(1,), poses=1, bins=96)
     with pytest.MonkeyPatch.context() as patch:
         refine = functools.partial(core.refine, style=near)
         for module in core, core.completion:
             patch.setattr(module, "refine", refine)
         patch.setattr("pltd_jax.recipes.patches.ENTRY_STEP", 48)  # fewer programs
+        yield
+
+
+@pytest.fixture(scope="module")
+def blur_for_patches():
+    """A stand-in that needs no compiling, for modules that ask only that every stage is reached."""
+    from scipy import ndimage
+
+    def apply(stage, task, estimate):
+        yield from ()
+        seen, blurred = task.observation, ndimage.gaussian_filter(estimate.cube, (0.5, 0.5, 0))
+        cube = np.where(seen.observed, seen.values, blurred)
+        return estimate._replace(cube=cube, rounds=estimate.rounds + stage.rounds)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("pltd_jax.recipes.patches.Patches.apply", apply)
+        yield
+
+
+@pytest.fixture(scope="module")
+def idle_blocks():
+    """Likewise for local kriging, and the spectrum is learned in one round."""
+    from pltd_jax.core import kriging
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(kriging.local, "learned", lambda *_: kriging.blocks.first_weights())
+        patch.setattr(kriging.local, "refilled", lambda seen, filled, *_: filled[..., : seen.own])
+        patch.setattr(kriging, "ROUNDS", 1)
+        patch.setattr(kriging, "LAST_ROUNDS", 0)
         yield
 
 

@@ -7,7 +7,7 @@ from skimage import data
 
 from pltd_jax import InputError, draw_mask, restore, restore_many, score
 
-pytestmark = pytest.mark.usefixtures("warm_exports")
+pytestmark = pytest.mark.usefixtures("warm_exports", "near_patches")
 
 FILL = {"method": "gaussian"}
 

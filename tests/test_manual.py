@@ -16,7 +16,9 @@ import pltd_jax
 from experiments.series_picture import farmland
 from pltd_jax.cli import COMMANDS
 
-pytestmark = pytest.mark.usefixtures("warm_exports", "near_patches", "small_blocks")
+pytestmark = pytest.mark.usefixtures(
+    "warm_exports", "near_patches", "blur_for_patches", "idle_blocks"
+)
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "WORKSPACE.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -106,9 +108,9 @@ def test_a_pages_commands_and_code_run(page, shell):
                 (check_flags if cannot_run else shell)(command)
 
 
-def test_the_feature_stage_runs_alone_as_printed(photo, backbone, tmp_path):
+def test_the_feature_stage_runs_alone_as_printed(photo, tiny_backbones, tmp_path):
     [command] = re.findall(r"`python (-m feature_export .*)`", text_of("docs/model.md"))
-    arguments = command.replace("dinov2-small", backbone).split()
+    arguments = command.replace("dinov2-small", str(tiny_backbones / "dinov2")).split()
     Image.fromarray(photo).save(tmp_path / arguments[2])
     assert subprocess.run([sys.executable, *arguments], cwd=tmp_path).returncode == 0
 

@@ -79,7 +79,7 @@ def nodata_from(text: str) -> float:
 
 def holds_nodata(data: Image, nodata: Sequence[float]) -> ImageMask:
     """Where the data has a `nodata` value, at the precision that it was stored or declared in."""
-    found = np.zeros(data.shape, bool)
+    found = np.zeros_like(data, bool, subok=False)  # in its memory order, which is faster
     with np.errstate(over="ignore"):
         for value in nodata:
             if data.dtype.kind != "f":
@@ -104,4 +104,4 @@ def holds_nodata(data: Image, nodata: Sequence[float]) -> ImageMask:
 def holds_data(data: Image, nodata: Sequence[float] = ()) -> ImageMask:
     """True where an entry is finite, not `nodata`, and not masked in a NumPy masked array."""
     plain = np.ma.getdata(data)
-    return np.isfinite(plain) & ~np.ma.getmaskarray(data) & ~holds_nodata(plain, nodata)
+    return np.isfinite(plain) & ~(np.ma.getmask(data) | holds_nodata(plain, nodata))

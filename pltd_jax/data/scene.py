@@ -105,7 +105,7 @@ class Scene:
             new = [Tally.of(values[known]) for values, known in pairs]
             tallies = list(map(Tally.joined, zip(tallies, new, strict=True))) if tallies else new
             wanted, known, with_gaps = (
-                mask.any(axis=tuple(range(2, mask.ndim)))
+                np.logical_or.reduce(mask, axis=tuple(range(2, mask.ndim)))
                 for mask in (patch.wanted, patch.known, patch.gaps)
             )
             rows, starts = np.r_[strip[0]] // CELL, np.arange(0, self.shape[1], CELL)

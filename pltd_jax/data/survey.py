@@ -13,6 +13,7 @@ from pltd_jax.data.observation import Observation
 FEW_GAPS = 0.001  # of the entries
 FEW_PIXELS, MOST_OF_FEW = 256, 0.25  # so many are few in any image, up to this share of it
 MOST_SPECKS, MOST_BANDS_OF_SPECKS = 500, 12  # beyond these, one by one is the slower way
+LEAST_PIXELS_OF_SPECKS = 512**2  # so that nearly all windows are clear
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,8 @@ class Survey:
     @property
     def specks(self) -> bool:
         """Whether the gaps are a few lone pixels, with nothing to go by but their surroundings."""
-        few = 0 < self.share < FEW_GAPS and self.gap_pixels <= MOST_SPECKS
+        large = self.entries >= LEAST_PIXELS_OF_SPECKS * self.bands
+        few = self.few and large and self.gap_pixels <= MOST_SPECKS
         plain = not (self.dates or self.reference or self.weighted or self.noisy)
         return few and plain and self.lone and self.bands <= MOST_BANDS_OF_SPECKS
 

@@ -2,15 +2,16 @@
 
 import functools
 import os
-import platform
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeVar, cast
+from platform import machine
+from typing import Any, Literal, TypeVar, cast
 
 import jax
 
 F = TypeVar("F", bound=Callable[..., Any])
+Mode = Literal["plain", "quick", "ahead"]  # the last compiles as "quick" does, and runs nothing
 
 EFFORT = "xla_backend_optimization_level"
 # The products and transforms are in libraries, so LLVM's higher levels gain little.
@@ -22,39 +23,49 @@ MODERATE = {
 }
 # Four times as quick again, and half as fast. At this level LLVM's code for AVX can be wrong.
 LEAST = MODERATE | {EFFORT: 0, "xla_cpu_max_isa": "SSE4_2"}
-IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
+IS_X86 = machine().lower() in ("x86_64", "amd64")
 
-_outermost = ContextVar("outermost", default=False)
+_mode: ContextVar[Mode] = ContextVar("mode", default="plain")
 
 
 @contextmanager
-def compiling_quickly(wanted: bool = True) -> Iterator[None]:
-    """Only for code that is not being traced: XLA takes options for a whole program."""
-    token = _outermost.set(wanted)
+def compiling(mode: Mode) -> Iterator[None]:
+    """Only round code that is not being traced: XLA takes options for a whole program."""
+    token = _mode.set(mode)
     try:
         yield
     finally:
-        _outermost.reset(token)
+        _mode.reset(token)
+
+
+def quick_options(platform: str, light: bool) -> dict[str, Any] | None:
+    """A program is `light` if it takes longer to compile well than to run."""
+    if platform != "cpu" or EFFORT in os.environ.get("XLA_FLAGS", ""):
+        return None
+    return LEAST if light and IS_X86 else MODERATE
 
 
 def jit(*static: str, light_below: float = 0) -> Callable[[F], F]:
-    """On arrays of under `light_below` entries, it takes longer to compile well than to run."""
+    """`light_below` is in entries of its largest array."""
 
     def decorate(function: F) -> F:
-        plain, moderate, least = (
-            jax.jit(function, static_argnames=static, compiler_options=options)
-            for options in (None, MODERATE, LEAST if IS_X86 else MODERATE)
-        )
+        plain = jax.jit(function, static_argnames=static)
+
+        @functools.cache
+        def quick(light: bool) -> Any:
+            options = quick_options(jax.default_backend(), light)
+            return jax.jit(function, static_argnames=static, compiler_options=options)
 
         @functools.wraps(function)
         def call(*arguments: Any, **named: Any) -> Any:
-            theirs = EFFORT in os.environ.get("XLA_FLAGS", "")
-            if not _outermost.get() or theirs or jax.default_backend() != "cpu":
+            if (mode := _mode.get()) == "plain":
                 return plain(*arguments, **named)
             leaves = jax.tree.leaves((arguments, named))
-            light = max(getattr(leaf, "size", 0) for leaf in leaves) < light_below
-            with compiling_quickly(False):
-                return (least if light else moderate)(*arguments, **named)
+            jitted = quick(max(getattr(leaf, "size", 0) for leaf in leaves) < light_below)
+            with compiling("plain"):
+                if mode == "ahead":
+                    return jitted.lower(*arguments, **named).compile()
+                return jitted(*arguments, **named)
 
         return cast(F, call)
 

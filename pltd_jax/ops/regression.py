@@ -13,7 +13,7 @@ Inputs = Float[Array, "points inputs"]
 CENTRES = 200
 
 
-def solved(gram: Float[Array, "n n"], goal: Float[Array, "n *k"]) -> Float[Array, "n *k"]:
+def solved(gram: Float[Array, "n n"], goal: Float[Array, "n ..."]) -> Float[Array, "n ..."]:
     """For a positive definite `gram`. Its gradient reuses the factor, and never goes through it."""
     factor = jax.lax.linalg.cholesky(jax.lax.stop_gradient(gram), symmetrize_input=False)
 

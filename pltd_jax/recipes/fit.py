@@ -13,7 +13,7 @@ from pltd_jax.data.noise import band_weights
 from pltd_jax.data.shapes import Cube, Curve
 from pltd_jax.methods.base import FeatureSettings, FinishSettings, Iterative
 from pltd_jax.recipes.stage import Estimate, Learned, Stage, Trial, applied
-from pltd_jax.recipes.task import Fit, Task, Work, padded
+from pltd_jax.recipes.task import Fit, Task, Work
 
 STRIDE = 10  # steps; a fit pauses only at their multiples
 SETTLING_STEPS = 50  # before these are over, a sound fit may still overshoot
@@ -67,12 +67,10 @@ class Race(Stage):
         yield from _run(task, fits)
         kept = _sound(fits) or fits[:1]
         if len(kept) > 1:
-            gains = {
-                fit: trial.truth.gain(padded(fit.estimate), padded(kept[0].estimate))
-                for fit in kept[1:]
-            }
-            rival = max(gains, key=lambda fit: float(gains[fit][0]))
-            lead = float(gains[rival][1])
+            gains = {}
+            for fit in kept[1:]:
+                gains[fit] = yield from trial.gain(fit.estimate, kept[0].estimate)
+            rival, (_, lead) = max(gains.items(), key=lambda pair: pair[1][0])
             kept = kept[:1] * (lead < LEAD_TO_REPLACE) + [rival] * (lead > LEAD_TO_JOIN)
         for fit in kept:
             fit.until = fit.config.steps

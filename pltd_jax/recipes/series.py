@@ -57,10 +57,9 @@ class AcrossDates(Stage):
         from pltd_jax.core.series.sensors import Sensor
 
         seen = task.observation
-        filled, observed = seen.in_units(estimate.cube), seen.as_stack(seen.observed)
-        if (counts := observed.sum(axis=(0, 1))).min() > counts.max() / 2:  # each date stands alone
-            return estimate
-        problem, sensors = _series(seen, filled), []
+        if (counts := seen.known.sum(axis=(0, 1))).min() > counts.max() / 2:
+            return estimate  # each date stands alone
+        problem, sensors = _series(seen, seen.in_units(estimate.cube)), []
         for other in seen.sensors:
             stack: Any = np.where(other.known, other.data, np.nan).astype(np.float32)
             days: Any = np.float32(other.dates - seen.dates.min())

@@ -9,7 +9,7 @@ import numpy as np
 from feature_export.cache import Tokens
 from feature_export.client import Guide
 from pltd_jax.data.shapes import Cube, CubeMask
-from pltd_jax.recipes.task import Fit, Task, Work
+from pltd_jax.recipes.task import Fit, Task, Work, padded
 
 if TYPE_CHECKING:
     from pltd_jax.core.holdout import HeldOut
@@ -36,6 +36,24 @@ class Trial(NamedTuple):
     task: Task
     held: CubeMask
     truth: "HeldOut"
+
+    def gain(self, estimate: Cube, rival: Cube) -> Work[tuple[float, float]]:
+        arrays = {"held": self.truth, "estimate": padded(estimate), "rival": padded(rival)}
+        gain, lead = yield from self.task.call(_gain, **arrays)
+        return float(gain), float(lead)
+
+    def weights(self, base: Cube, others: Sequence[Cube], usual: float) -> Work[list[float]]:
+        arrays = {"held": self.truth, "base": padded(base), "others": list(map(padded, others))}
+        found = yield from self.task.call(_weights, usual=np.float32(usual), **arrays)
+        return [round(weight, 2) for weight in found.tolist()]
+
+
+def _gain(held: "HeldOut", estimate: Any, rival: Any) -> Any:
+    return held.gain(estimate, rival)
+
+
+def _weights(held: "HeldOut", base: Any, others: Any, usual: Any) -> Any:
+    return held.weights(base, others, usual)
 
 
 class Learned(NamedTuple):

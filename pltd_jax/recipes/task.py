@@ -144,11 +144,22 @@ def evaluated(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
     """On the device, with its result back on the host."""
     import jax
 
-    from pltd_jax.ops.compiling import compiling_quickly
+    from pltd_jax.ops.compiling import compiling
 
     compile_cache.use()
-    with _on_the_device, jax.enable_x64(False), one_blas_thread(), compiling_quickly():
+    with _on_the_device, jax.enable_x64(False), one_blas_thread(), compiling("quick"):
         return jax.device_get(function(**arguments))
+
+
+def compile_ahead(call: Call) -> None:
+    """For a function that is one `jit`. It runs nothing, so another program may run meanwhile."""
+    import jax
+
+    from pltd_jax.ops.compiling import compiling
+
+    compile_cache.use()
+    with jax.enable_x64(False), compiling("ahead"):
+        call.function(**call.arrays, **dict(call.static))
 
 
 def at_once(work: Work[T]) -> T:

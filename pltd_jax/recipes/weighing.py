@@ -8,7 +8,7 @@ from typing import Any
 from pltd_jax.data.shapes import Cube
 from pltd_jax.presets import USUAL_ROUNDS
 from pltd_jax.recipes.stage import Estimate, Learned, Stage, Trial, applied, learned
-from pltd_jax.recipes.task import Task, Work, padded
+from pltd_jax.recipes.task import Task, Work
 
 Branch = tuple[Stage, ...]
 
@@ -77,11 +77,10 @@ class KeepIfBetter(Stage):
             others = [each.estimate for each in tried]
             if failed := [each for each in others if each.diverged]:
                 return Learned((), failed[0])
-            base, cubes = padded(estimate.cube), [padded(each.cube) for each in others]
-            found = trial.truth.weights(base, cubes, self.usual_weight / len(branches))
-            weights = [round(weight, 2) for weight in found.tolist()]
+            usual = self.usual_weight / len(branches)
+            weights = yield from trial.weights(estimate.cube, [each.cube for each in others], usual)
             better = _blended(estimate, others, weights)
-            gain, lead = map(float, trial.truth.gain(padded(better.cube), base))
+            gain, lead = yield from trial.gain(better.cube, estimate.cube)
             if not (any(weights) and gain > self.least_gain and lead > self.least_lead):
                 estimate = estimate._replace(fit=better.fit)
                 break

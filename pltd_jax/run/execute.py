@@ -44,7 +44,9 @@ def export_features(jobs: Sequence[Job], workspace: Workspace, to_fit: bool = Tr
     tasks = ((job, Task(job.load, job.source, job.seed, workspace, shared=True)) for job in jobs)
     guides = (guide for job, task in tasks for guide in job.guides(task))
     with refusing_backbones():
-        return export_missing(guides, workspace.cache, lambda: to_fit and warm_up(jobs, workspace))
+        return export_missing(
+            guides, workspace.cache, lambda: warm_up(jobs, workspace) if to_fit else None
+        )
 
 
 def batches_of(

@@ -1,7 +1,6 @@
 """Compiles a solver for a batch: jit(shard_map(vmap(...))), with no traffic between devices."""
 
 import functools
-import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -13,7 +12,7 @@ from jaxtyping import Array, Float, PyTree, UInt32
 
 from pltd_jax.core import Problem, Solver, State
 from pltd_jax.methods.base import Iterative
-from pltd_jax.ops.compiling import EFFORT, MODERATE
+from pltd_jax.ops.compiling import quick_options
 from pltd_jax.ops.tensors import Index, Tensor
 
 LONGEST_CALL = 100  # steps
@@ -43,17 +42,18 @@ class Program:
         each, same = PartitionSpec("batch"), PartitionSpec()
         self.sharding = NamedSharding(mesh, each)
 
-        def compiled(function: Callable[..., Any], *specs: PartitionSpec, **options: Any) -> Any:
+        def compiled(
+            function: Callable[..., Any], *specs: PartitionSpec, light: bool = False, **options: Any
+        ) -> Any:
             # Left to themselves, accelerators round the operands of float32 products.
             exact = jax.default_matmul_precision("highest")(function)
             sharded = jax.shard_map(
                 exact, mesh=mesh, in_specs=specs, out_specs=each, check_vma=False
             )
-            # On a CPU, LLVM's higher levels cost seconds and gain nothing.
-            ours = platform == "cpu" and EFFORT not in os.environ.get("XLA_FLAGS", "")
-            return jax.jit(sharded, compiler_options=MODERATE if ours else None, **options)
+            quick = quick_options(platform, light)
+            return jax.jit(sharded, compiler_options=quick, **options)
 
-        self.start = compiled(_over_batch(self._start), each)
+        self.start = compiled(_over_batch(self._start), each, light=True)
         self.advance = compiled(self._advance, each, each, same, donate_argnums=0)
         self.estimate = compiled(_over_batch(self._estimate), each, each)
 

@@ -5,7 +5,7 @@ import pytest
 from pltd_jax import draw_mask, restore, score
 from pltd_jax.methods import METHODS
 
-pytestmark = pytest.mark.usefixtures("warm_exports")
+pytestmark = pytest.mark.usefixtures("warm_exports", "blur_for_patches")
 
 FILL = "--method=gaussian"
 

@@ -28,7 +28,7 @@ from pltd_jax import score
 from pltd_jax.methods.optimizers import OPTIMIZERS
 from pltd_jax.sweep.folder import WorkFolder
 
-pytestmark = pytest.mark.usefixtures("warm_exports", "near_patches")
+pytestmark = pytest.mark.usefixtures("warm_exports", "blur_for_patches")
 
 FLAG_FILES = sorted(EXPERIMENTS.glob("*.flags"))
 
@@ -120,14 +120,14 @@ def test_the_optimizer_study_tries_three_rates_on_three_masks(setup):
     assert optimizer_study.time_to_goal(curve, 45)["steps_to_goal"] == np.inf
 
 
-def test_a_script_writes_its_table_or_names_the_fault(setup, photo, tmp_path):
-    scene = photo.astype(np.float32)
+def test_a_script_writes_its_table_or_names_the_fault(tiny_backbones, photo, tmp_path):
+    backbone, scene = tiny_backbones / "dinov2", photo.astype(np.float32)
     scene[::7] = np.nan
     np.save(tmp_path / "=scene.npy", scene)
 
     def run(image):
         flags = f"--data_dir={tmp_path} --output={tmp_path}/out.csv --steps=3 --images={image}"
-        command = ["-m", gap_fillers.__name__, *flags.split(), f"--backbone={setup.backbone}"]
+        command = ["-m", gap_fillers.__name__, *flags.split(), f"--backbone={backbone}"]
         return subprocess.run(
             [sys.executable, *command], cwd=EXPERIMENTS.parent, capture_output=True, text=True
         )

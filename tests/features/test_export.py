@@ -141,7 +141,8 @@ def test_the_default_kind_of_backbone_needs_no_transformers(tiny_backbones, phot
     assert "| transformers" not in " ".join(child.stderr.split())
 
 
-def test_it_runs_alone(backbone, photo, tmp_path):
+def test_it_runs_alone(tiny_backbones, photo, tmp_path):
+    backbone = tiny_backbones / "dinov2"
     np.save(guide := tmp_path / "guide.npy", photo)
     flags = f"--backbone={backbone}", f"--cache_dir={tmp_path}", "--stride=8"
     child = python("-m", "feature_export", guide, *flags)

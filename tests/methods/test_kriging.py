@@ -28,8 +28,10 @@ def test_the_mean_and_the_draws_are_those_of_a_dense_solve():
     field = np.where(missing, 0, rng.normal(size=shape)).astype(np.float32)
     gaps = Gaps.of(missing, np.zeros(2, int), np.ones(shape, bool))
 
-    def solved(noise):
-        return np.asarray(conditioned(spectrum, grid, gaps, field, noise, 200, 1e-12))[missing]
+    solve = jax.jit(lambda *draw: conditioned(spectrum, grid, gaps, field, *draw, 200, 1e-12))
+
+    def solved(is_draw, seed=0):
+        return np.asarray(solve(is_draw, jax.random.key(seed)))[missing]
 
     power = np.exp(np.asarray(grid.splines @ spectrum.log_power, float)).reshape(13, -1)
     power[0, 0] *= FREE_MEAN
@@ -40,8 +42,8 @@ def test_the_mean_and_the_draws_are_those_of_a_dense_solve():
     weights = np.linalg.solve(covariance[seen][:, seen], covariance[seen][:, gap])
     variances = np.diag(covariance[gap][:, gap] - covariance[gap][:, seen] @ weights)
 
-    np.testing.assert_allclose(solved(0 * field), field[~missing] @ weights, atol=2e-3)
-    draws = [solved(rng.standard_normal(shape, np.float32)) for _ in range(100)]
+    np.testing.assert_allclose(solved(False), field[~missing] @ weights, atol=2e-3)
+    draws = [solved(True, seed) for seed in range(100)]
     assert np.mean(np.var(draws, axis=0) / variances) == pytest.approx(1, abs=0.1)
 
 

@@ -275,3 +275,31 @@ def test_a_line_search_compiles_once_before_the_clock_starts_and_counts_its_tria
         run.advance()
     assert not [text for text in caplog.messages if "_advance" in text]
     assert (snapshot["traces"][0, :10, 2] >= 2).all()
+
+
+@pytest.mark.parametrize("optimizer", ["sgd", "schedule_free"])
+def test_an_average_changes_no_step_and_gives_the_estimate(optimizer):
+    class Level(nn.Module):
+        @nn.compact
+        def __call__(self, problem):
+            return jnp.full(problem.shape, self.param("level", nn.initializers.zeros, ()))
+
+    class Method(Descending):
+        def network(self, platform):
+            return Level()
+
+    def run(average):
+        solver = (
+            Method(steps=3, learning_rate=1).changed(chosen | {"average": average}).solver("cpu")
+        )
+        state, levels, step = solver.init(problem, jax.random.key(0)), [], jax.jit(solver.step)
+        for _ in range(3):
+            state = step(state, problem)[0]
+            levels.append(float(state.params["level"]))
+        return levels, float(solver.estimate(state, problem).mean())
+
+    chosen = {"optimizer": optimizer, "learning_rate": 0.2}
+    problem = Problem(np.ones((2, 2, 1), np.float32), np.ones((2, 2, 1), bool))
+    (plain, _), (levels, estimate) = run(None), run(0.5)
+    assert levels == plain
+    assert estimate == pytest.approx(np.average(levels, weights=[1, 2, 4]), rel=1e-5)

@@ -62,7 +62,8 @@ def test_1_to_200_dead_pixels_get_one_recipe(side):
         image = rng.random((side, side, 3), np.float32)
         image.reshape(-1, 3)[rng.choice(side**2, count, replace=False)] = np.nan
         routes.add(((chosen := repair(image).recipe).method, names(chosen)))
-    assert routes == {("kriging", ("kriging", "keep if better"))}
+    stages = ("kriging of lone pixels",) if side >= 512 else ("kriging", "keep if better")
+    assert routes == {("kriging", stages)}
 
 
 @pytest.mark.parametrize("choices", [{}, {"preset": "best"}, {"method": "pltd"}])

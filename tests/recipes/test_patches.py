@@ -32,8 +32,11 @@ def passed(estimate, seen, stage):
 
 
 def nearest(image, patching, corner):
-    matcher = Matcher(jnp.asarray(image), jnp.array(image.shape[:2]), patching, Style())
-    pixels, weights = matcher.neighbours(jnp.array([corner]))
+    def neighbours(image):
+        matcher = Matcher(image, jnp.array(image.shape[:2]), patching, Style())
+        return matcher.neighbours(jnp.array([corner]))
+
+    pixels, weights = jax.device_get(jax.jit(neighbours)(image))
     return np.asarray(pixels[0, weights[0].argmax()])
 
 
@@ -54,7 +57,7 @@ def test_a_copy_of_twice_the_size_is_found_in_the_halved_image():
 @pytest.mark.parametrize(("pattern", "bands"), [("random", 3), ("tube", 12), ("random", 40)])
 def test_patches_recover_a_repeating_pattern_that_smoothness_cannot(pattern, bands):
     rng = np.random.default_rng(0)
-    clean = np.tile(rng.random((4, 4, 2)), (8, 8, 1)) @ rng.random((2, bands))
+    clean = np.tile(rng.random((4, 4, 2)), (8, 8 if bands < 40 else 4, 1)) @ rng.random((2, bands))
     seen = Observation.of(clean, draw_mask(pattern, clean.shape, 0.4))
     estimate = passed(start := smooth(seen), seen, Patches(3, 6))
     before, after = (np.square(seen.completed(each) - clean).mean() for each in (start, estimate))

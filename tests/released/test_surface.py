@@ -11,6 +11,8 @@ import stored
 
 import pltd_jax
 
+pytestmark = pytest.mark.usefixtures("blur_for_patches")
+
 CLEAN = stored.rings(24)
 CHOICES = (
     "outside nodata method preset backbone steps optimizer learning_rate settings time_budget "

@@ -21,6 +21,8 @@ from pltd_jax.sweep.folder import WorkFolder
 from pltd_jax.sweep.plan import SweepPlan
 from pltd_jax.sweep.summary import scores_table
 
+pytestmark = pytest.mark.usefixtures("near_patches")
+
 CLEAN = np.ascontiguousarray(data.astronaut()[40:232:4, 130:322:4])
 CASES = {"images": {"crop": CLEAN}, "sampling_rates": [0.15]}
 PLAINEST = {

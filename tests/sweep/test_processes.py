@@ -1,5 +1,6 @@
 """Sweeps in real processes: killed, on several devices, and split between two."""
 
+import atexit
 import csv
 import json
 import multiprocessing
@@ -30,6 +31,7 @@ GRID = """
 """
 SLOW_TO_IMPORT = ["pltd_jax.run.loop", "pltd_jax.sweep.report", "orbax.checkpoint"]
 SLOW_TO_IMPORT += ["pltd_jax.cli.sweep", "skimage.metrics.simple_metrics", "scipy.sparse.linalg"]
+SLOW_TO_IMPORT += ["pytest", "scipy.linalg", "scipy.ndimage"]
 MINE = """
 import jax.numpy as jnp, numpy as np, optax
 
@@ -81,6 +83,40 @@ def start(folder):
         process.kill()
 
 
+def command_in_a_fork(folder, words, remarks):
+    os.chdir(folder)
+    os.dup2(os.open(remarks, os.O_WRONLY | os.O_CREAT), 2)
+    sys.modules["pltd_jax.sweep.report"].write_report = lambda folder: None
+    status = cli.main(words)
+    atexit._run_exitfuncs()  # where JAX leaves its cluster
+    sys.exit(status)
+
+
+@pytest.fixture
+def fork(folder, tmp_path_factory):
+    """Like `start`, from a process that has done the imports."""
+    forks, started = multiprocessing.get_context("forkserver"), []
+    forks.set_forkserver_preload(SLOW_TO_IMPORT)
+
+    def sweep(workdir, *flags):
+        words, remarks = [*arguments(folder, workdir), *flags], tmp_path_factory.mktemp("f") / "err"
+        started.append(
+            process := forks.Process(target=command_in_a_fork, args=[folder, words, remarks])
+        )
+        process.start()
+        process.remarks = remarks
+        return process
+
+    yield sweep
+    for process in started:
+        process.kill()
+
+
+def status(process):
+    process.join(300)
+    return process.exitcode
+
+
 @pytest.fixture(scope="module")
 def undisturbed(start, tmp_path_factory):
     folder = tmp_path_factory.mktemp("undisturbed")
@@ -101,31 +137,31 @@ def test_a_second_run_of_the_same_shapes_compiles_nothing(start, undisturbed, tm
         return set(cache_root(None).glob("compiled-*/*-cache"))
 
     before = compiled()
-    assert start(tmp_path, "--seeds=7,8", "--learning_rates=0.02").wait(300) == 0
+    assert (
+        start(tmp_path, "--seeds=7,8", "--learning_rates=0.02", "--sampling_rates=0.3").wait(300)
+        == 0
+    )
     assert before
     assert compiled() == before
 
 
-def test_ten_kills_change_no_row(start, folder, undisturbed, tmp_path):
-    chance, kept, forks = random.Random(0), {}, multiprocessing.get_context("forkserver")
-    forks.set_forkserver_preload(SLOW_TO_IMPORT)
+def test_ten_kills_change_no_row(fork, undisturbed, tmp_path):
+    chance, kept = random.Random(0), {}
 
     def progress():
         return {*tmp_path.glob("jobs/*.json"), *tmp_path.glob("checkpoints/*/run0/[0-9]*0")}
 
     for _ in range(10):
         earlier = progress()
-        process = forks.Process(target=cli.main, args=[arguments(folder, tmp_path)])
-        process.start()
+        process = fork(tmp_path)
         while progress() <= earlier and process.is_alive():
             time.sleep(0.005)
         time.sleep(chance.uniform(0, 0.04))
         process.kill()
-        process.join()
-        assert process.exitcode == -signal.SIGKILL
+        assert status(process) == -signal.SIGKILL
         kept = {path: path.read_bytes() for path in tmp_path.glob("jobs/*.json")} | kept
     assert 0 < len(kept) < JOBS
-    assert start(tmp_path).wait(300) == 0
+    assert status(fork(tmp_path)) == 0
     assert scores(tmp_path) == undisturbed
     assert all(path.read_bytes() == content for path, content in kept.items())
 
@@ -141,28 +177,28 @@ def coordinator():
         return f"127.0.0.1:{probe.getsockname()[1]}"
 
 
-def pair(start, folder, *flags, second=()):
+def pair(fork, folder, *flags, second=()):
     flags = f"--coordinator={coordinator()}", "--processes=2", *flags
-    return [start(folder, *flags, f"--process_id={me}", *second * me) for me in (0, 1)]
+    return [fork(folder, *flags, f"--process_id={me}", *second * me) for me in (0, 1)]
 
 
-def test_two_processes_split_one_sweep(start, undisturbed, tmp_path):
-    assert [process.wait(300) for process in pair(start, tmp_path)] == [0, 0]
+def test_two_processes_split_one_sweep(fork, undisturbed, tmp_path):
+    assert [status(process) for process in pair(fork, tmp_path)] == [0, 0]
     assert scores(tmp_path) == pytest.approx(undisturbed, abs=0.05)
 
 
-def test_a_killed_second_process_leaves_a_whole_checkpoint(start, tmp_path):
+def test_a_killed_second_process_leaves_a_whole_checkpoint(fork, tmp_path):
     flags = "--sampling_rates=0.4", "--seeds=0,1", "--steps=1000000", "--checkpoint_seconds=0.2"
 
     def steps():
         return [path for path in tmp_path.glob("checkpoints/*/run0/*") if path.name.isdecimal()]
 
-    first, second = pair(start, tmp_path, *flags)
-    while len({path.parent for path in steps()}) < 2 and second.poll() is None:
+    first, second = pair(fork, tmp_path, *flags)
+    while len({path.parent for path in steps()}) < 2 and second.is_alive():
         time.sleep(0.01)
     for process in second, first:
         process.kill()
-        process.wait()
+        process.join()
     latest = {path.parent: path for path in sorted(steps(), key=lambda path: int(path.name))}
     assert len(latest) == 2
     for path in latest.values():
@@ -172,11 +208,11 @@ def test_a_killed_second_process_leaves_a_whole_checkpoint(start, tmp_path):
         assert "notes" in json.loads((path / "notes/metadata").read_text())
 
 
-def test_two_processes_take_a_users_own_code(start, tmp_path):
+def test_two_processes_take_a_users_own_code(fork, tmp_path):
     own = "--optimizers=mine:adam", "--methods=pltd,mine:mean", "--patterns=mine:rows"
     features = "--backbones=mine:colours", "--set=latent=both"
-    processes = pair(start, tmp_path, *own, *features, "--sampling_rates=0.5", "--seeds=0,1")
-    assert [process.wait(300) for process in processes] == [0, 0]
+    processes = pair(fork, tmp_path, *own, *features, "--sampling_rates=0.5", "--seeds=0,1")
+    assert [status(process) for process in processes] == [0, 0]
     rows = WorkFolder(tmp_path).rows()
     made = [(row["pattern"], row["method"], row["optimizer"], row["backbone"]) for row in rows]
     assert made[1:3] == [
@@ -194,19 +230,19 @@ def test_two_processes_take_a_users_own_code(start, tmp_path):
         ("--seeds=9", "differ in their flags"),
     ],
 )
-def test_bad_input_in_one_process_stops_both_with_its_cause(start, tmp_path, flag, cause):
-    for process in pair(start, tmp_path, "--methods=pltd", second=(flag,)):
-        assert cause in process.communicate(timeout=100)[1]
-        assert process.returncode == 2
+def test_bad_input_in_one_process_stops_both_with_its_cause(fork, tmp_path, flag, cause):
+    for process in pair(fork, tmp_path, "--methods=pltd", second=(flag,)):
+        assert status(process) == 2
+        assert cause in process.remarks.read_text()
     assert not list(tmp_path.iterdir())
 
 
-def test_sigterm_stops_a_process(start, undisturbed, tmp_path):
-    first, second = pair(start, tmp_path, "--steps=1000000", "--checkpoint_seconds=1000")
-    while not (tmp_path / "results.csv").exists() and first.poll() is None:
+def test_sigterm_stops_a_process(fork, undisturbed, tmp_path):
+    first, second = pair(fork, tmp_path, "--steps=1000000", "--checkpoint_seconds=1000")
+    while not (tmp_path / "results.csv").exists() and first.is_alive():
         time.sleep(0.05)
     second.terminate()
-    assert second.wait(20) == -signal.SIGTERM
+    assert status(second) == -signal.SIGTERM
     first.kill()
 
 

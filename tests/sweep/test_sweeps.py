@@ -14,7 +14,7 @@ from pltd_jax import Grid, InputError, Optimizer, run_sweep, score
 from pltd_jax.methods.linear import Linear
 from pltd_jax.sweep.folder import WorkFolder
 
-pytestmark = pytest.mark.usefixtures("warm_exports")
+pytestmark = pytest.mark.usefixtures("warm_exports", "blur_for_patches")
 
 TOKENLESS = {"latent": ["low_rank"], "widths": ["4"], "band_weight": [None], "patch_rounds": [1]}
 

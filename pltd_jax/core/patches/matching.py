@@ -120,7 +120,7 @@ class Matcher:
 
 
 def _least(
-    distances: Float[Array, "patches *candidates"], style: Style
+    distances: Float[Array, "patches poses places"], style: Style
 ) -> tuple[Float[Array, "patches neighbours"], Int[Array, "patches neighbours"]]:
     """A distance carries its place within its bin in its last bits, since argmin is slow."""
     flat, bins = distances.reshape(len(distances), -1), style.bins

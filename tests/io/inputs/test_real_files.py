@@ -10,7 +10,7 @@ from skimage import data
 
 from pltd_jax import draw_mask, restore, score
 
-pytestmark = pytest.mark.usefixtures("warm_exports", "near_patches")
+pytestmark = pytest.mark.usefixtures("warm_exports", "blur_for_patches")
 
 FILL = "--method=gaussian"
 MAPPED = {"crs": "EPSG:32631", "transform": rasterio.Affine(30, 0, 5e5, 0, -30, 4e6)}
