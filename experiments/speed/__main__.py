@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 from absl import app, flags
 
+from experiments.speed import gaps
 from experiments.speed import scenes as satellite
 from experiments.speed.endurance import many_jobs
 from experiments.speed.markdown import heading, row
@@ -27,7 +28,9 @@ from pltd_jax.io import formats
 from pltd_jax.restoring.tiles import tiles_with_gaps
 
 PARTS = flags.DEFINE_list(
-    "parts", "scenes,photographs", "Also series, steps, commands, presets, scaling and many_jobs."
+    "parts",
+    "scenes,photographs",
+    "Also series, cases, steps, commands, presets, scaling and many_jobs.",
 )
 SIZE = flags.DEFINE_integer("size", 256, "The side of the images.")
 REPEATS = flags.DEFINE_integer("repeats", 5, "Timings behind each median.", lower_bound=1)
@@ -39,6 +42,7 @@ MOTIF = flags.DEFINE_string(
 WHOLE_SCENE = flags.DEFINE_bool("whole_scene", True, "Also time a scene of 7000x8000 pixels.")
 BASELINE = flags.DEFINE_string("baseline", None, "A checkout of another version, to time beside.")
 SERIES = flags.DEFINE_string("series", None, "A case of real_gaps.py, for the part `series`.")
+CASES = flags.DEFINE_string("cases", None, "A folder of those, for the part `cases`.")
 PAPER_COLOUR_STEPS = 1500
 JOBS = 8
 FIT_ALONE = "--set=patch_rounds=0"  # the paper's model has no such stage
@@ -63,13 +67,21 @@ def scenes() -> None:
 
 
 def series() -> None:
-    satellite.series(Path(SERIES.value or sys.exit("the part `series` needs --series=FILE.")))
+    gaps.series(Path(SERIES.value or sys.exit("the part `series` needs --series=FILE.")))
+
+
+def compared() -> dict[str, str | None]:
+    return {"this version": None} | ({"baseline": BASELINE.value} if BASELINE.value else {})
+
+
+def cases() -> None:
+    gaps.cases(Path(CASES.value or sys.exit("the part `cases` needs --cases=FOLDER.")), compared())
 
 
 def photographs() -> None:
     """The versions take turns, so that both meet the same spells of a busy machine."""
     image = photograph(SIZE.value)
-    versions = {"this version": None} | ({"baseline": BASELINE.value} if BASELINE.value else {})
+    versions = compared()
     seconds: dict[str, list[float]] = {name: [] for name in versions}
     again: dict[str, list[float]] = {name: [] for name in versions}
     with tempfile.TemporaryDirectory() as folder:
@@ -192,7 +204,7 @@ def scaling() -> None:
 
 
 def main(_argv: Sequence[str]) -> None:
-    every = scenes, series, photographs, steps, commands, presets, scaling, many_jobs
+    every = scenes, series, cases, photographs, steps, commands, presets, scaling, many_jobs
     parts = {part.__name__: part for part in every}
     if not set(PARTS.value) <= set(parts):
         raise app.UsageError(f"--parts takes {', '.join(parts)}.")

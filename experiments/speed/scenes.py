@@ -87,23 +87,4 @@ def scenes(motif: Image, whole_scene: bool) -> None:
     for name, arguments in work.items():
         seconds, rmse, peak = ours(motif, *arguments)
         ratio = seconds / rival.seconds
-        row(name, f"{seconds:.0f}", f"{ratio:.0f}", f"{rmse:.1f}", f"{peak / 1e9:.2f}")
-
-
-def series(case: Path, side: int = 512) -> None:
-    """A case of `real_gaps.py`, mirrored up to size. GDAL fills every band of every date."""
-    with np.load(case) as arrays:
-        margins = [(0, side - size) for size in arrays["given"].shape[:2]] + [(0, 0)] * 2
-        given, days = np.pad(arrays["given"], margins, "symmetric"), arrays["days"]
-    planes, started = np.moveaxis(given.reshape(side, side, -1), 2, 0), time.perf_counter()
-    for plane in planes:
-        fillnodata(np.nan_to_num(plane), np.isfinite(plane))
-    rival = time.perf_counter() - started
-    with tempfile.TemporaryDirectory() as folder:
-        np.save(source := Path(folder, "series.npy"), given)
-        times = "--times=" + ",".join(map(str, days))
-        places = f"--output={folder}/out.npy", f"--cache_dir={folder}"
-        seconds, peak = command("restore", source, times, *places)
-    heading("x".join(map(str, given.shape)), "seconds", "times GDAL's", "peak GB")
-    row("GDAL", f"{rival:.1f}", 1, "")
-    row("ours", f"{seconds:.0f}", f"{seconds / rival:.0f}", f"{peak / 1e9:.2f}")
+        row(name, f"{seconds:.1f}", f"{ratio:.1f}", f"{rmse:.1f}", f"{peak / 1e9:.2f}")

@@ -8,8 +8,6 @@ import numpy as np
 import pytest
 import stored
 
-pytestmark = pytest.mark.usefixtures("near_patches")
-
 BOTH = pytest.mark.parametrize("release", [stored.FIRST, stored.SECOND], ids=lambda path: path.name)
 
 

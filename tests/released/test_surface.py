@@ -11,7 +11,7 @@ import stored
 
 import pltd_jax
 
-pytestmark = pytest.mark.usefixtures("blur_for_patches")
+pytestmark = pytest.mark.usefixtures("near_patches")
 
 CLEAN = stored.rings(24)
 CHOICES = (

@@ -31,7 +31,7 @@ GRID = """
 """
 SLOW_TO_IMPORT = ["pltd_jax.run.loop", "pltd_jax.sweep.report", "orbax.checkpoint"]
 SLOW_TO_IMPORT += ["pltd_jax.cli.sweep", "skimage.metrics.simple_metrics", "scipy.sparse.linalg"]
-SLOW_TO_IMPORT += ["pytest", "scipy.linalg", "scipy.ndimage"]
+SLOW_TO_IMPORT += ["pytest", "scipy.linalg", "scipy.ndimage", "matplotlib.figure"]
 MINE = """
 import jax.numpy as jnp, numpy as np, optax
 
@@ -86,7 +86,6 @@ def start(folder):
 def command_in_a_fork(folder, words, remarks):
     os.chdir(folder)
     os.dup2(os.open(remarks, os.O_WRONLY | os.O_CREAT), 2)
-    sys.modules["pltd_jax.sweep.report"].write_report = lambda folder: None
     status = cli.main(words)
     atexit._run_exitfuncs()  # where JAX leaves its cluster
     sys.exit(status)
