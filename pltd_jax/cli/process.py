@@ -1,5 +1,6 @@
 """Settings for the whole process, which the command may make and the library may not."""
 
+import atexit
 import ctypes
 import gc
 import os
@@ -14,6 +15,7 @@ def tune_process() -> None:
     keep_freed_memory()
     _share_the_gpu()
     gc.set_threshold(100_000)  # importing and tracing make many objects, and few cycles
+    atexit.register(gc.freeze)  # nor need they be searched on the way out
     sys.path.append("")  # last, so that module:function finds a file in the working folder
 
 

@@ -34,17 +34,19 @@ def kriged(
     departures = windows - np.einsum("wbp,bp->wb", windows, shares)[..., None]
     examples = departures.reshape(-1, own.size) if clear.any() else own[None]
     # Those that look like its own window count most.
-    distances = np.square(examples - own) @ given
+    distances = np.abs(np.square(examples) @ given - examples @ (2 * own) + own @ own)
     weights = (distances + 0.1 * distances.mean() + 1e-20) ** -2
     weights /= weights.sum()
 
-    scatter = examples.T * weights @ examples
+    examples = examples * np.sqrt(weights)[:, None]
+    scatter = examples.T @ examples
     covariance = scatter + _smooth_field(scatter, bands) * given.sum() / len(examples)
     wanted = SIDE**2 * np.arange(bands) + SIDE**2 // 2
     slopes = np.linalg.solve(covariance[given][:, given], covariance[given][:, wanted])
-    missed = examples[:, wanted] - examples[:, given] @ slopes
+    misses = np.eye(own.size)[:, wanted]
+    misses[given] -= slopes
     flattery = 1 + min(1, given.sum() * weights @ weights)  # of errors on what was learned from
-    return levels[:, 0] + own[given] @ slopes, flattery * weights @ missed**2
+    return levels[:, 0] + own[given] @ slopes, flattery * np.square(examples @ misses).sum(0)
 
 
 def _smooth_field(scatter: Covariance, bands: int) -> Covariance:

@@ -18,6 +18,7 @@ from pltd_jax.ops.tensors import Index, Scalar
 
 # In pixels: the shortest and the longest wave of a term, and the depth at which it acts in full.
 LONG_WAVES = ((12, 50, 8), (40, 400, 30))
+MOST_PINNED = 0.1  # scattered gaps reach it
 FREE_MEAN = 100  # times the variance of the longest waves
 
 
@@ -47,7 +48,12 @@ class Gaps(NamedTuple):
         gaps = (mask & counted).sum()
         usual = depth.sum(where=counted) / jnp.maximum(1, gaps)
         pinned = jnp.minimum(0.3 / jnp.maximum(1, usual) ** 2, 1 - gaps / (counted.sum() + 1))
-        return cls(mask, depth, pinned.clip(0.002, 0.1))
+        return cls(mask, depth, pinned.clip(0.002, MOST_PINNED))
+
+    def in_stripes(self, holds: Bool[Array, ""]) -> "Gaps":
+        """Counted as deeper, they are solved in a third fewer steps. Scattered gaps are not."""
+        deeper = jnp.where(holds, 2, 1)
+        return Gaps(self.mask, self.depth * deeper, self.pinned / deeper**3)
 
 
 def conditioned(

@@ -14,7 +14,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 from scipy import fft
 
 from pltd_jax.core.kriging.channels import Channels
-from pltd_jax.core.kriging.conditioning import Gaps, conditioned
+from pltd_jax.core.kriging.conditioning import MOST_PINNED, Gaps, conditioned
 from pltd_jax.core.kriging.frequencies import Frequencies, frequencies_of
 from pltd_jax.core.kriging.spectrum import Field, Spectrum, first_guess, fitted, restricted
 from pltd_jax.ops.compiling import jit
@@ -24,7 +24,7 @@ from pltd_jax.ops.tensors import Index, Tensor
 DRAW_STEPS, DRAW_TOLERANCE = 20, 1e-4
 MEAN_STEPS, MEAN_TOLERANCE = 60, 1e-6
 # In a large scene, thin gaps get less effort: they are nearly right after a few steps and rounds.
-THIN_ROUNDS, THIN_TOLERANCE, THIN = 4, 1.2e-3, 0.04
+THIN_ROUNDS, THIN_TOLERANCE, STRIPE_TOLERANCE, THIN = 4, 5e-4, 5e-3, 0.04
 # The grid is periodic, so a margin of unknown pixels must keep opposite edges apart.
 MARGIN_DEPTHS, LEAST_MARGIN = 4, 8  # in depths of the widest gap, and in pixels
 # At most these shares of a side. In a series the other dates give the broad shapes.
@@ -123,6 +123,7 @@ def _kriged(
     counted = padded(within(channels.size, channels.values.shape) & live)
     gaps = Gaps.of(~padded(channels.observed) & live[:, None, None], channels.frames, counted)
     thin = effort.brief & (gaps.pinned > THIN)
+    gaps = gaps.in_stripes(striped := thin & (gaps.pinned < MOST_PINNED))
     rough = jnp.logical_and(effort.brief, channels.dates > 1)  # local kriging has the last word
     rounds = jnp.where(thin, jnp.minimum(effort.rounds, THIN_ROUNDS), effort.rounds)
     kernels, pixels = channels.kernels(), channels.observed.sum() / jnp.maximum(live.sum(), 1)
@@ -136,8 +137,10 @@ def _kriged(
         # Held-out errors were matched to the variance under the trial's spectrum, so it stays.
         used = jax.lax.cond(was_learned & (number > rounds), lambda: first, lambda: spectrum)
         steps = jnp.where(is_mean & ~rough, MEAN_STEPS, DRAW_STEPS)
-        tolerance = jnp.where(
-            thin, THIN_TOLERANCE, jnp.where(is_mean, MEAN_TOLERANCE, DRAW_TOLERANCE)
+        tolerance = jnp.select(
+            [striped, thin, is_mean],
+            [STRIPE_TOLERANCE, THIN_TOLERANCE, MEAN_TOLERANCE],
+            DRAW_TOLERANCE,
         )
         drawn = conditioned(
             used, grid, gaps, field, ~is_mean, jax.random.fold_in(key, number), steps, tolerance
