@@ -18,6 +18,7 @@ STEPS = 200
 def measure(setup: Setup) -> Iterator[Row]:
     """A row for each point of each curve."""
     settings = {"latent": ["both", "low_rank"], "steps": [setup.steps or STEPS]}
+    settings["average"] = [None]  # it would lag behind so short a fit
     for row in setup.sweep(sampling_rates=[0.02], presets=["paper"], settings=settings):
         job = {name: row[name] for name in ("image", "sampling_rate", "preset", "backbone")}
         yield from (job | point for point in WorkFolder(setup.workdir).record(row["job"])["curve"])

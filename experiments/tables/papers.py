@@ -259,7 +259,8 @@ COMPARISONS = (
         "transforms",
         "Transforms (PLTD, Table V)",
         f"The transform is the network that turns the latent tensor into the image. {OWN} The "
-        "published figures are of the whole cube, so those of a crop do not compare with them.",
+        "published figures are of the whole cube, so those of a crop do not compare with them. "
+        "All are of the last step, without averaging.",
         swept=["transform", "widths"],
     ),
     Ablation(
