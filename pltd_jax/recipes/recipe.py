@@ -44,7 +44,8 @@ class Recipe:
     @property
     def revision(self) -> str:
         """Of the method's presets, and of any code of the user's."""
-        return "-".join([str(self.config.revision), *self.config.fingerprints()])
+        later = getattr(self.defaults, "average", None) is not None  # only some presets gained it
+        return "-".join([str(self.config.revision + later), *self.config.fingerprints()])
 
     @property
     def key(self) -> str:

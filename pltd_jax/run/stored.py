@@ -65,8 +65,7 @@ class Earlier(NamedTuple):
         """Whether its unfinished fit can go on. With a time budget, the clock had a say."""
         recipe, now = job.recipe, job.recipe.config.as_json() | {"checked": job.recipe.kriged}
         steering = "least_gain", "error_bars"  # no fit sees these
-        then = {"average": None} | self.values
-        alike = all(now.get(k, v) == v for k, v in then.items() if k not in steering)
+        alike = all(now.get(k, v) == v for k, v in self.values.items() if k not in steering)
         tried = any(map(self.values.get, ("tuned", "checked", "error_bars")))
         same_route = recipe.has_trial == tried
         return alike and same_route and self.revision == recipe.revision and not now["time_budget"]

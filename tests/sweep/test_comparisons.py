@@ -237,3 +237,12 @@ def test_a_faulty_plug_in_is_named(axes, cause, tmp_path):
 def test_an_own_method_that_gives_nan_has_diverged():
     result = restore(CLEAN, CLEAN > 50, method=lambda values, observed: values * np.nan)
     assert (result.status, result.image) == ("diverged", None)
+
+
+def test_the_averaged_paper_preset_is_never_pooled_with_earlier_rows():
+    def revision(bands):
+        grid = Grid(images={"a": np.eye(8)[..., None] * np.arange(bands)}, **axes)
+        return next(iter(SweepPlan(grid).jobs)).recipe.revision
+
+    axes = {"sampling_rates": [0.5], "presets": ["paper"]}
+    assert (revision(3), revision(8)) == ("2", "3")
