@@ -144,6 +144,7 @@ def test_a_chunked_array_has_one_pilot_and_each_tile_is_done_once(wide, monkeypa
     jobs, perform = [], lazy.perform
     monkeypatch.setattr("pltd_jax.core.kriging.stationary_fill", brighter)
     monkeypatch.setattr("pltd_jax.core.kriging.local.learned", lambda *_: None)
+    monkeypatch.setattr("pltd_jax.core.kriging.local.Blocks.of", lambda each, *_: each)
     monkeypatch.setattr(
         "pltd_jax.core.kriging.local.refilled", lambda each, *_: each.values[..., : each.own]
     )

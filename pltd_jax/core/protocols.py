@@ -33,7 +33,7 @@ def averaging(decay: float) -> optax.GradientTransformation:
 
     def update(updates: PyTree, state: Any, params: PyTree = None) -> tuple[PyTree, Averaged]:
         steps, now = state.steps + 1, optax.apply_updates(params, updates)
-        share = (1 - decay) / (1 - decay**steps)  # the random start has none
+        share = jnp.clip(10 / steps, 1 - decay, 1)  # a longer memory would hold an early fit back
         return updates, Averaged(optax.incremental_update(now, state.params, share), steps)
 
     return optax.GradientTransformation(lambda params: Averaged(params, jnp.float32(0)), update)

@@ -17,6 +17,7 @@ ENTRY_STEP = 8  # a patch's observed entries are rounded up to its multiples, to
 @dataclass(frozen=True)
 class Patches(Stage):
     name = "patches"
+    is_one_call = True
     rounds: int
     side: int
     turned: bool = False

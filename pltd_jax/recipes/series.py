@@ -47,6 +47,7 @@ class Screening(Stage):
 @dataclass(frozen=True)
 class AcrossDates(Stage):
     name = "across dates"
+    is_one_call = True
 
     def learn(self, trial: Trial, estimate: Estimate) -> Work[Learned]:
         yield from ()

@@ -9,7 +9,7 @@ import numpy as np
 from feature_export.cache import Tokens
 from feature_export.client import Guide
 from pltd_jax.data.shapes import Cube, CubeMask
-from pltd_jax.recipes.task import Fit, Task, Work, padded
+from pltd_jax.recipes.task import Call, Fit, Task, Work, padded
 
 if TYPE_CHECKING:
     from pltd_jax.core.holdout import HeldOut
@@ -67,6 +67,7 @@ class Stage:
     name: ClassVar[str]
     needs_trial: ClassVar[bool] = False
     knows_its_error: ClassVar[bool] = False  # without a trial
+    is_one_call: ClassVar[bool] = False  # at most, and of a function that is one `jit`
     reason: str = field(default="", kw_only=True, compare=False)
 
     def settings(self) -> dict[str, Any]:
@@ -85,6 +86,12 @@ class Stage:
     def guides(self, task: Task) -> list[Guide]:
         """The tokens that it will read from the cache."""
         return [guide for part in self.parts() for guide in part.guides(task)]
+
+    def foreseen(self, task: Task) -> list[Call]:
+        """Calls like its own, if their shapes are known before the earlier stages have run."""
+        if self.is_one_call:
+            return next(self.apply(task, Estimate(task.observation.values)), [])
+        return [call for part in self.parts() for call in part.foreseen(task)]
 
 
 def applied(stages: Iterable[Stage], task: Task, estimate: Estimate) -> Work[Estimate]:

@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from time import time
@@ -40,10 +41,11 @@ def run_calls(calls: Sequence[Call]) -> None:
 
 
 def _run(calls: Sequence[Call]) -> None:
-    first, compiling, started = calls[0], [], time()
+    first, compiling, caller, started = calls[0], [], threading.get_ident(), time()
 
     def note(event: str, start_time: float, end_time: float, **_: Any) -> None:
-        compiling.append((start_time, end_time))
+        if threading.get_ident() == caller:  # another thread may be compiling ahead
+            compiling.append((start_time, end_time))
 
     jax.monitoring.register_event_time_span_listener(note)
     try:

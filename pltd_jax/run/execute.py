@@ -5,6 +5,7 @@ import math
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tqdm import tqdm
@@ -14,6 +15,7 @@ from feature_export.client import export_missing
 from pltd_jax.data.observation import Observation
 from pltd_jax.data.shapes import Cube
 from pltd_jax.errors import refusing_backbones
+from pltd_jax.methods.fills import Kriging
 from pltd_jax.recipes.task import Call, Fit, Task
 from pltd_jax.recipes.workspace import Workspace
 from pltd_jax.run.batching import Batch, form_batches
@@ -21,7 +23,7 @@ from pltd_jax.run.checkpoints import Checkpoint, Checkpoints
 from pltd_jax.run.jobs import Done, Job
 from pltd_jax.run.memory import naming_shortage
 from pltd_jax.run.prefetch import Prefetcher
-from pltd_jax.run.warmup import warm_up
+from pltd_jax.run.warmup import compiling_beside, warm_up
 
 if TYPE_CHECKING:
     from pltd_jax.run.elastic import ElasticRun
@@ -82,9 +84,12 @@ def execute(
                 tasks[job] = Task(load, job.source, job.seed, workspace, uses[job.source] > 1)
             ahead.start(filter(wanted, following.members if prefetch and following else ()))
             checkpoint = checkpoints.of([job.key for job in tasks], batch.width)
-            for finished in _Group(tasks, batch, checkpoint, bar, watch, batch_size).work():
-                ahead.rest()  # the caller may now write a file
-                yield finished
+            with ExitStack() as meanwhile:
+                if tasks and len(jobs) == 1 and isinstance(jobs[0].recipe.config, Kriging):
+                    meanwhile.enter_context(compiling_beside(jobs[0], tasks[jobs[0]]))
+                for finished in _Group(tasks, batch, checkpoint, bar, watch, batch_size).work():
+                    ahead.rest()  # the caller may now write a file
+                    yield finished
             checkpoint.discard()
             done += len(batch.members)
             bar.update(done - bar.n)

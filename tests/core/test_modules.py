@@ -9,6 +9,7 @@ import pytest
 from flax import nnx
 
 from pltd_jax import Grid, InputError, core, restore
+from pltd_jax.core.protocols import averaging
 
 KEY = jax.random.key(0)
 TOKENS = 5 + np.random.default_rng(0).standard_normal((6, 6, 2), np.float32)
@@ -28,6 +29,23 @@ class Turned(nn.Module):
 
 def test_complex_parameters_descend():
     np.testing.assert_allclose(solved(Turned()).estimate, CLEAN.mean(), atol=1e-3)
+
+
+class Level(nn.Module):
+    @nn.compact
+    def __call__(self, problem):
+        return jnp.full(problem.shape, self.param("level", nn.initializers.zeros, ()))
+
+
+def test_averaging_stills_a_swing_and_changes_no_step():
+    swinging = optax.sign_sgd(0.2)
+    last, averaged = (
+        core.solve(core.descent(Level(), optimizer), PROBLEM, KEY, 200)
+        for optimizer in (swinging, optax.chain(swinging, averaging(0.99)))
+    )
+    np.testing.assert_array_equal(averaged.losses, last.losses)
+    assert abs(last.estimate.mean() - 0.5) == pytest.approx(0.1, abs=1e-3)
+    assert averaged.estimate.mean() == pytest.approx(0.5, abs=0.005)
 
 
 class Dropping(nn.Module):

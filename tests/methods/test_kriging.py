@@ -28,7 +28,9 @@ def test_the_mean_and_the_draws_are_those_of_a_dense_solve():
     field = np.where(missing, 0, rng.normal(size=shape)).astype(np.float32)
     gaps = Gaps.of(missing, np.zeros(2, int), np.ones(shape, bool))
 
-    solve = jax.jit(lambda *draw: conditioned(spectrum, grid, gaps, field, *draw, 200, 1e-12))
+    @jax.jit
+    def solve(is_draw, key, steps=200, guess=np.nan):
+        return conditioned(spectrum, grid, gaps, field, is_draw, key, steps, 1e-12, guess)
 
     def solved(is_draw, seed=0):
         return np.asarray(solve(is_draw, jax.random.key(seed)))[missing]
@@ -45,6 +47,13 @@ def test_the_mean_and_the_draws_are_those_of_a_dense_solve():
     np.testing.assert_allclose(solved(False), field[~missing] @ weights, atol=2e-3)
     draws = [solved(True, seed) for seed in range(100)]
     assert np.mean(np.var(draws, axis=0) / variances) == pytest.approx(1, abs=0.1)
+
+    def error_of_one_step(guess):
+        mean = np.asarray(solve(False, jax.random.key(0), 1, guess))
+        return np.abs(mean[missing] - field[~missing] @ weights).max()
+
+    best = solve(False, jax.random.key(0))
+    assert error_of_one_step(best) < 2e-3 < error_of_one_step(best * np.nan)
 
 
 @pytest.mark.parametrize("turned", [False, True])

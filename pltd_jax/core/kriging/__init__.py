@@ -35,6 +35,8 @@ __all__ = ["Kriged", "Learned", "Options", "apply", "is_related", "krige", "lear
 
 ROUNDS, LAST_ROUNDS = 8, 3  # of learning; and once the held-out entries are back
 DRAWS = 3  # for the standard errors
+# With many channels, a tile's few steps leave its stationary fill rougher than its pilot's.
+MANY_CHANNELS, LEAST_LOCAL_SHARE = 32, 0.7
 
 
 class Kriged(NamedTuple):
@@ -123,9 +125,12 @@ def learn(
     learned, estimate = Learned(kriged.covariances), kriged.mean[..., : channels.own]
     if len(set(channels.frames)) > 1:
         truth, held = truth.reshape(estimate.shape), held.reshape(estimate.shape)
-        weights = local.learned(channels, kriged.mean, truth, held, key)
-        other = local.refilled(channels, kriged.mean, held, weights, key)
-        share = jnp.minimum(1, HeldOut.of(truth, held).weights(estimate, [other], 0.5)[0])
+        blocks = local.Blocks.of(channels, kriged.mean, held)
+        weights = local.learned(blocks, truth, held, key)
+        other = local.refilled(blocks, estimate, weights, key)
+        rough = options.brief and channels.dates > 1 and channels.own > MANY_CHANNELS
+        least = LEAST_LOCAL_SHARE * rough
+        share = HeldOut.of(truth, held).weights(estimate, [other], 0.5)[0].clip(least, 1)
         learned, estimate = (
             Learned(kriged.covariances, weights, share),
             estimate + share * (other - estimate),
@@ -153,9 +158,8 @@ def apply(
     )
     estimate = kriged.mean[..., : channels.own]
     if learned.local is not None:
-        other = local.refilled(
-            channels, kriged.mean, series.gaps.reshape(estimate.shape), learned.local, key
-        )
+        blocks = local.Blocks.of(channels, kriged.mean, series.gaps.reshape(estimate.shape))
+        other = local.refilled(blocks, estimate, learned.local, key)
         estimate += learned.local_share * (other - estimate)
     return estimate.reshape(series.values.shape), kriged.variance[..., : channels.own].reshape(
         series.values.shape

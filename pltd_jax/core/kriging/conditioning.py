@@ -65,8 +65,9 @@ def conditioned(
     key: PRNGKeyArray,
     steps: Index,
     tolerance: Scalar,
+    guess: Field | float = jnp.nan,
 ) -> Field:
-    """A draw of the gaps, or else their mean.
+    """A draw of the gaps, or else their mean, sought from the `guess` where that is not NaN.
 
     It stops when a step gains less than `tolerance` a gap, in twice the logarithm of the density.
     """
@@ -116,7 +117,7 @@ def conditioned(
 
     # A draw is one from the prior, plus the mean of what that leaves unexplained.
     prior = jax.lax.cond(is_draw, from_prior, lambda: jnp.zeros_like(field))
-    start = jnp.where(gaps.mask, 0, field - prior)
+    start = jnp.where(gaps.mask, jnp.nan_to_num(guess - prior), field - prior)
     residual, enough = -energy(start), tolerance * gaps.mask.sum()
     state: Any = jnp.int32(0), jnp.float32(jnp.inf), start, residual, 0 * start, jnp.float32(1)
     state = jax.lax.while_loop(lambda now: (now[0] < steps) & (now[1] > enough), step, state)

@@ -27,6 +27,8 @@ class Blocks(NamedTuple):
 
     channels: Channels
     filled: Tensor  # in deviations
+    units: Float[Array, " own"]  # those deviations
+    live: Float[Array, " channels"]
     clear: Frames  # with a margin of REACH
     wanted: Frames
     far: Int[Array, "frames neighbours 2"]  # clear pixels, and repeats that lie very far off
@@ -34,8 +36,9 @@ class Blocks(NamedTuple):
     corners: Int[Array, "blocks 3"]  # frame, row and column
     busy: Index  # how many of those are wanted
 
-    @classmethod
-    def of(cls, channels: Channels, filled: Tensor, wanted: Marks) -> "Blocks":
+    @staticmethod
+    @jit(light_below=4e6)
+    def of(channels: Channels, filled: Tensor, wanted: Marks) -> "Blocks":
         height, width = wanted.shape[:2]
         seen, marks = (channels.by_frame(mask) for mask in (channels.observed, wanted))
         alive = seen.any(axis=(1, 2), keepdims=True)
@@ -46,9 +49,11 @@ class Blocks(NamedTuple):
         flat, real = jax.vmap(lambda plane: sampled(plane, NEIGHBOURS))(clear)
         far = jnp.where(real[..., None], jnp.stack(jnp.divmod(flat, width), axis=2), -1)
         lags, seasons = (each[: channels.dates] for each in channels.lags())
-        return cls(
+        return Blocks(
             channels,
-            filled / channels.deviations(),
+            filled / (units := channels.deviations()),
+            units[: channels.own],
+            channels.live.astype(jnp.float32),
             jnp.pad(clear, [(0, 0), *[(REACH, REACH + SIDE)] * 2]),
             pixels,
             far,
@@ -83,16 +88,13 @@ class Blocks(NamedTuple):
         places = jnp.where(real[:, None], places, 0)
         values, observed = (cube[*places.T] for cube in (self.filled, self.channels.observed))
         targets = frame + self.channels.dates * jnp.arange(self.channels.own // self.channels.dates)
-        live = self.channels.live.astype(jnp.float32)
-        return Block(places, real, values, observed, live, targets, self.lags[frame])
+        return Block(places, real, values, observed, self.live, targets, self.lags[frame])
 
 
 @jit()
-def learned(
-    channels: Channels, filled: Tensor, truth: Tensor, held: Marks, key: PRNGKeyArray
-) -> Weights:
-    """From a stack that was filled without its `held` entries."""
-    blocks, truth = Blocks.of(channels, filled, held), truth / channels.deviations()[: channels.own]
+def learned(blocks: Blocks, truth: Tensor, held: Marks, key: PRNGKeyArray) -> Weights:
+    """From the blocks of the `held` entries, in a stack that was filled without them."""
+    truth = truth / blocks.units
     rate = optax.cosine_decay_schedule(0.15, STEPS)
     optimizer = optax.chain(optax.zero_nans(), optax.clip_by_global_norm(0.3), optax.adam(rate))
 
@@ -123,11 +125,8 @@ def learned(
 
 
 @jit()
-def refilled(
-    channels: Channels, filled: Tensor, wanted: Marks, weights: Weights, key: PRNGKeyArray
-) -> Tensor:
-    """`filled`, with new values at the wanted pixels that lack every band of their date."""
-    blocks = Blocks.of(channels, filled, wanted)
+def refilled(blocks: Blocks, filled: Tensor, weights: Weights, key: PRNGKeyArray) -> Tensor:
+    """`filled`, with new values at the blocks' wanted pixels."""
 
     def fill(index: Index, result: Tensor) -> Tensor:
         block = blocks.block(index, SIDE**2, jax.random.fold_in(key, index))
@@ -136,6 +135,5 @@ def refilled(
             predict(weights, block), mode="drop"
         )
 
-    result = jax.lax.fori_loop(0, blocks.busy, fill, jnp.full(wanted.shape, jnp.nan))
-    result *= channels.deviations()[: channels.own]
-    return jnp.where(jnp.isfinite(result), result, filled[..., : channels.own])
+    result = jax.lax.fori_loop(0, blocks.busy, fill, jnp.full(filled.shape, jnp.nan))
+    return jnp.where(jnp.isfinite(result), result * blocks.units, filled)

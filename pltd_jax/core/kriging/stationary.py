@@ -23,6 +23,8 @@ from pltd_jax.ops.tensors import Index, Tensor
 
 DRAW_STEPS, DRAW_TOLERANCE = 20, 1e-4
 MEAN_STEPS, MEAN_TOLERANCE = 60, 1e-6
+# In a series, each round's draw is near the next one and the mean, so they go on from it.
+NEXT_DRAW_STEPS, NEXT_MEAN_STEPS = 8, 30
 # In a large scene, thin gaps get less effort: they are nearly right after a few steps and rounds.
 THIN_ROUNDS, THIN_TOLERANCE, STRIPE_TOLERANCE, THIN = 4, 5e-4, 5e-3, 0.04
 # The grid is periodic, so a margin of unknown pixels must keep opposite edges apart.
@@ -129,23 +131,25 @@ def _kriged(
     kernels, pixels = channels.kernels(), channels.observed.sum() / jnp.maximum(live.sum(), 1)
     first = restricted(known.spectrum, live)
 
-    def turn(
-        number: Index, state: tuple[Spectrum, Tensor, Tensor]
-    ) -> tuple[Spectrum, Tensor, Tensor]:
+    def turn(number: Index, state: tuple[Any, ...]) -> tuple[Spectrum, Tensor, Tensor, Field]:
         """The rounds, then the mean, then the draws: one loop, so that the solver compiles once."""
-        (spectrum, mean, variance), is_mean = state, number == rounds
+        (spectrum, mean, variance, last), is_mean = state, number == rounds
         # Held-out errors were matched to the variance under the trial's spectrum, so it stays.
         used = jax.lax.cond(was_learned & (number > rounds), lambda: first, lambda: spectrum)
-        steps = jnp.where(is_mean & ~rough, MEAN_STEPS, DRAW_STEPS)
+        goes_on = (channels.dates > 1) & (number > 0) & (number <= rounds)
+        steps = jnp.select(
+            [goes_on & is_mean, goes_on, is_mean & ~rough],
+            [NEXT_MEAN_STEPS, NEXT_DRAW_STEPS, MEAN_STEPS],
+            DRAW_STEPS,
+        )
         tolerance = jnp.select(
             [striped, thin, is_mean],
             [STRIPE_TOLERANCE, THIN_TOLERANCE, MEAN_TOLERANCE],
             DRAW_TOLERANCE,
         )
-        drawn = conditioned(
-            used, grid, gaps, field, ~is_mean, jax.random.fold_in(key, number), steps, tolerance
-        )
-        return jax.lax.switch(
+        own_key, guess = jax.random.fold_in(key, number), jnp.where(goes_on, last, jnp.nan)
+        drawn = conditioned(used, grid, gaps, field, ~is_mean, own_key, steps, tolerance, guess)
+        outcome = jax.lax.switch(
             jnp.sign(number - rounds) + 1,
             [
                 lambda: (fitted(spectrum, grid, drawn, kernels, pixels, live), mean, variance),
@@ -153,10 +157,11 @@ def _kriged(
                 lambda: (spectrum, mean, variance + (cropped(drawn) - mean) ** 2 / effort.draws),
             ],
         )
+        return *outcome, drawn
 
     zeros = jnp.zeros_like(channels.values)
-    spectrum, mean, variance = jax.lax.fori_loop(
-        0, rounds + 1 + effort.draws, turn, (first, zeros, zeros)
+    spectrum, mean, variance, _ = jax.lax.fori_loop(
+        0, rounds + 1 + effort.draws, turn, (first, zeros, zeros, field)
     )
     filled = jnp.where(channels.observed, channels.values, mean * units + means)
     return filled, variance * units**2, Covariance(spectrum, units * live)
