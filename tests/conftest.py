@@ -216,7 +216,7 @@ def idle_blocks():
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(kriging.local, "learned", lambda *_: kriging.blocks.first_weights())
-        patch.setattr(kriging.local, "refilled", lambda seen, filled, *_: filled[..., : seen.own])
+        patch.setattr(kriging.local, "refilled", lambda blocks, filled, *_: filled)
         patch.setattr(kriging, "ROUNDS", 1)
         patch.setattr(kriging, "LAST_ROUNDS", 0)
         yield

@@ -290,16 +290,19 @@ def test_an_average_changes_no_step_and_gives_the_estimate(optimizer):
 
     def run(average):
         solver = (
-            Method(steps=3, learning_rate=1).changed(chosen | {"average": average}).solver("cpu")
+            Method(steps=22, learning_rate=1).changed(chosen | {"average": average}).solver("cpu")
         )
         state, levels, step = solver.init(problem, jax.random.key(0)), [], jax.jit(solver.step)
-        for _ in range(3):
+        for _ in range(22):
             state = step(state, problem)[0]
             levels.append(float(state.params["level"]))
         return levels, float(solver.estimate(state, problem).mean())
 
-    chosen = {"optimizer": optimizer, "learning_rate": 0.2}
+    chosen = {"optimizer": optimizer, "learning_rate": 0.02}
     problem = Problem(np.ones((2, 2, 1), np.float32), np.ones((2, 2, 1), bool))
     (plain, _), (levels, estimate) = run(None), run(0.5)
     assert levels == plain
-    assert estimate == pytest.approx(np.average(levels, weights=[1, 2, 4]), rel=1e-5)
+    expected = 0
+    for steps, level in enumerate(levels, 1):
+        expected += np.clip(10 / steps, 0.5, 1) * (level - expected)
+    assert estimate == pytest.approx(expected, rel=1e-5) != levels[-1]

@@ -125,7 +125,8 @@ def _kriged(
     counted = padded(within(channels.size, channels.values.shape) & live)
     gaps = Gaps.of(~padded(channels.observed) & live[:, None, None], channels.frames, counted)
     thin = effort.brief & (gaps.pinned > THIN)
-    gaps = gaps.in_stripes(striped := thin & (gaps.pinned < MOST_PINNED))
+    is_large = math.prod(size) >= 256**2  # in a small tile, the haste would show as a seam
+    gaps = gaps.in_stripes(striped := thin & is_large & (gaps.pinned < MOST_PINNED))
     rough = jnp.logical_and(effort.brief, channels.dates > 1)  # local kriging has the last word
     rounds = jnp.where(thin, jnp.minimum(effort.rounds, THIN_ROUNDS), effort.rounds)
     kernels, pixels = channels.kernels(), channels.observed.sum() / jnp.maximum(live.sum(), 1)
