@@ -1,13 +1,14 @@
 """Sums the standard errors of single entries up to an estimate of a result's scores."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from jaxtyping import Float
 
 from pltd_jax.data.shapes import Image, ImageMask
 
 NINETY_PERCENT = 1.645  # standard errors to each side of a value
+GapSums = Float[np.ndarray, "2 channels"]  # the gaps' variances in sum, and their count
 
 
 @dataclass(frozen=True)
@@ -27,13 +28,15 @@ class ErrorEstimate:
         return f"RMSE {self.rmse:.3g}, PSNR {self.psnr:.1f} dB for a peak of {self.peak:g}{parts}"
 
 
-def error_estimate(parts: Iterable[tuple[Image, ImageMask]], peak: float) -> ErrorEstimate | None:
-    """From the standard errors and the gaps of each strip of an image. None if it has no gaps."""
-    sums = [
-        (np.square(deviations, dtype=float).sum(axis=(0, 1), where=gaps), gaps.sum(axis=(0, 1)))
-        for deviations, gaps in parts
-    ]
-    squares, counts = np.sum(sums, axis=0).reshape(2, -1)
+def gap_sums(deviations: Image, gaps: ImageMask) -> GapSums:
+    """Those of an image's strips add up to its own."""
+    squares = np.square(deviations, dtype=float).sum(axis=(0, 1), where=gaps)
+    return np.reshape([squares, gaps.sum(axis=(0, 1))], (2, -1))
+
+
+def error_estimate(sums: GapSums, peak: float) -> ErrorEstimate | None:
+    """None if there are no gaps."""
+    squares, counts = sums
     if not counts.any():
         return None
     by_band = squares[squares > 0] / counts[squares > 0]

@@ -5,14 +5,13 @@ import json
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from pltd_jax.data.observation import Observation
 from pltd_jax.data.scene import Scene
 from pltd_jax.data.shapes import Image, Window, strips, whole
-from pltd_jax.data.uncertainty import ErrorEstimate, error_estimate
+from pltd_jax.data.uncertainty import ErrorEstimate, GapSums, error_estimate, gap_sums
 from pltd_jax.errors import require
 from pltd_jax.methods.base import FeatureSettings
 from pltd_jax.recipes.choices import Choices
@@ -187,20 +186,19 @@ class Repair:
         """On the gaps, if the tiles have standard errors."""
         if not (self.jobs and self.recipe.error_bars):
             return None
-        scene, deviations = self.scene, self.error_mosaic()
+        scene, mosaic = self.scene, self.error_mosaic()
         live = scene.census.live
+        kinds = [np.True_] if scene.times is None or live.all() else [np.True_, live, ~live]
 
-        def over(wanted: Any) -> ErrorEstimate | None:
-            parts = (
-                (deviations.of_active_bands(at), scene.patch(at).gaps & wanted)
-                for at in strips(scene.shape)
-            )
-            return error_estimate((tuple(map(scene.delivered, each)) for each in parts), scene.peak)  # type: ignore[misc]
+        def sums(at: tuple[slice, slice]) -> list[GapSums]:
+            deviations, gaps = scene.delivered(mosaic.of_active_bands(at)), scene.patch(at).gaps
+            return [gap_sums(deviations, scene.delivered(gaps & kind)) for kind in kinds]
 
-        error = over(True)
-        if not error or scene.times is None or live.all():
+        totals = np.sum([sums(at) for at in strips(scene.shape)], axis=0)
+        error, *apart = (error_estimate(each, scene.peak) for each in totals)
+        if not (error and apart):
             return error
-        clouds, dates = (each.rmse if each else None for each in map(over, (live, ~live)))
+        clouds, dates = (each.rmse if each else None for each in apart)
         return replace(error, under_clouds=clouds, on_empty_dates=dates)
 
     def result(self, image: Image) -> Result:

@@ -13,7 +13,7 @@ import numpy as np
 from pltd_jax.data.metrics import default_peak, psnr, score
 from pltd_jax.data.observation import Observation, nearest_of_type
 from pltd_jax.data.shapes import Cube, Image, ImageMask
-from pltd_jax.data.uncertainty import NINETY_PERCENT, error_estimate
+from pltd_jax.data.uncertainty import NINETY_PERCENT, error_estimate, gap_sums
 from pltd_jax.methods.base import Method
 from pltd_jax.methods.config import typed
 from pltd_jax.methods.descending import Descending
@@ -159,7 +159,7 @@ def _trust(result: Result, clean: Image, gaps: ImageMask, peak: float | None) ->
     """What a result expects of itself, beside what is true."""
     if result.image is None or result.uncertainty is None or not gaps.any():
         return {}
-    expected = error_estimate([(result.uncertainty, gaps)], peak or default_peak(clean))
+    expected = error_estimate(gap_sums(result.uncertainty, gaps), peak or default_peak(clean))
     misses = np.abs(clean[gaps] - result.image[gaps].astype(float))
     return {
         "estimated_gap_psnr": expected and expected.psnr,

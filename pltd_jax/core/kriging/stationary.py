@@ -150,7 +150,7 @@ def _kriged(
         )
         own_key, guess = jax.random.fold_in(key, number), jnp.where(goes_on, last, jnp.nan)
         drawn = conditioned(used, grid, gaps, field, ~is_mean, own_key, steps, tolerance, guess)
-        outcome = jax.lax.switch(
+        refitted, new_mean, new_variance = jax.lax.switch(
             jnp.sign(number - rounds) + 1,
             [
                 lambda: (fitted(spectrum, grid, drawn, kernels, pixels, live), mean, variance),
@@ -158,7 +158,7 @@ def _kriged(
                 lambda: (spectrum, mean, variance + (cropped(drawn) - mean) ** 2 / effort.draws),
             ],
         )
-        return *outcome, drawn
+        return refitted, new_mean, new_variance, drawn
 
     zeros = jnp.zeros_like(channels.values)
     spectrum, mean, variance, _ = jax.lax.fori_loop(
