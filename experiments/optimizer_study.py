@@ -3,8 +3,8 @@
     python -m experiments.optimizer_study --data_dir=DATA
 
 Fits the middle of each image from 15 % of its entries, with three masks, and scores the fit alone.
-An optimizer that does nothing is the control. About 12 minutes on two CPU cores.
-Expect Adam, AdamW and Muon to be level, SGD, Lion and L-BFGS 1.4 dB behind, and the control 12.
+An optimizer that does nothing is the control. About 10 minutes on one CPU core.
+Expect Adam, AdamW and Muon to be level, L-BFGS and Lion 1.7 dB behind, SGD 2.8 and the control 13.
 """
 
 import math

@@ -12,7 +12,7 @@ The rows of `fast` in the colour table and on Balloons at 2 %, and those of `aut
 code. The others were measured before the smooth fill, kriging and the patches were written in JAX,
 which changed the colour mean of `fast` by under 0.01 dB. Some are of revision 1 of the presets,
 which had no kriging, no [short fit](model.md#the-presets) and a narrower search for patches: the
-other rows on cubes and video, the studies of detection and optimizers, and that of `best`'s error
+other rows on cubes and video, the study of detection, and that of `best`'s error
 except under stripes."""
 
 OPENING = f"""# Tables
