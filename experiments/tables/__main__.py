@@ -7,13 +7,11 @@ from experiments.tables.plots import PLOTS
 from experiments.tables.rows import EXPERIMENTS
 from experiments.tables.studies import STUDIES
 
-REVISION_1 = """\
-The rows of `fast` in the colour table and on Balloons at 2 %, and those of `auto`, are of today's
-code. The others were measured before the smooth fill, kriging and the patches were written in JAX,
-which changed the colour mean of `fast` by under 0.01 dB. Some are of revision 1 of the presets,
-which had no kriging, no [short fit](model.md#the-presets) and a narrower search for patches: the
-other rows on cubes and video, the study of detection, and that of `best`'s error
-except under stripes."""
+OLDER_ROWS = """\
+These rows are of today's code: `fast` and `best` in the colour table (at seed 0) and on cubes and
+video, `auto`, and the studies of detection, optimizers and `best`'s error on further patterns. The
+others were measured with other code for the smooth fill, kriging and the patches, whose colour
+mean for `fast` is within 0.01 dB of today's."""
 
 OPENING = f"""# Tables
 
@@ -30,7 +28,7 @@ published figure of the same method, or else that of the paper's own method. Eac
 what was not run and the command that runs it, in which `DATA` is
 [your folder of images](results.md#the-data).
 
-{REVISION_1}
+{OLDER_ROWS}
 
 ![Mean PSNR by sampling rate](images/by_rate.png)"""
 
